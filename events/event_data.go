@@ -1,0 +1,80 @@
+package events
+
+// Assignment is one loan of a node to a cluster.
+type Assignment struct {
+	// AssignmentID is fresh for every loan, so a late event cannot touch the next one.
+	AssignmentID       string   `json:"assignmentId"`
+	NodeName           string   `json:"nodeName"`
+	KubernetesNodeName string   `json:"kubernetesNodeName"`
+	Role               Role     `json:"role,omitempty"`
+	Capacity           Capacity `json:"capacity"`
+}
+
+// Want asks for nodes in one role, by name or by count.
+type Want struct {
+	Role    Role     `json:"role,omitempty"`
+	NodeIDs []string `json:"nodeIds,omitempty"`
+	Count   int      `json:"count,omitempty"`
+}
+
+// Assign is the data of the assign events.
+type Assign struct {
+	Cluster     ClusterRef        `json:"cluster"`
+	Wants       []Want            `json:"wants,omitempty"`
+	Selector    map[string]string `json:"selector,omitempty"`
+	Tolerations []Toleration      `json:"tolerations,omitempty"`
+	// Nodes is set once the nodes are claimed.
+	Nodes []Assignment `json:"nodes"`
+	// Error is set on a refusal.
+	Error *Error `json:"error,omitempty"`
+}
+
+// Unassign is the data of the unassign events.
+type Unassign struct {
+	Cluster ClusterRef   `json:"cluster"`
+	Nodes   []Assignment `json:"nodes"`
+}
+
+// DrainCheck is the data of the drain-check events.
+type DrainCheck struct {
+	Cluster ClusterRef   `json:"cluster"`
+	Nodes   []Assignment `json:"nodes"`
+	// Count, on a request, has inventory choose that many of Nodes.
+	Count int       `json:"count,omitempty"`
+	Drain DrainMode `json:"drain"`
+	// Release means that the whole cluster is ending, so its nodes are not fenced.
+	Release  bool      `json:"release,omitempty"`
+	Blockers []Blocker `json:"blockers,omitempty"`
+}
+
+// Blocker is a piece of work that keeps a node from leaving its cluster.
+type Blocker struct {
+	// Kind is "Pod" or "Job", or for StarRocks "Query" or "Load".
+	Kind string `json:"kind"`
+	// Name is a pod's "namespace/name", or a job's operation id.
+	Name     string `json:"name"`
+	NodeName string `json:"nodeName,omitempty"`
+	// Job is the operation id of the job that a pod belongs to.
+	Job    string `json:"job,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// NamespaceGC is the data of the namespace-gc events.
+type NamespaceGC struct {
+	Cluster   ClusterRef   `json:"cluster"`
+	Namespace string       `json:"namespace"`
+	Nodes     []Assignment `json:"nodes,omitempty"`
+	// Release means that everything of the cluster's goes, not only what is on Nodes.
+	Release    bool `json:"release,omitempty"`
+	RetainData bool `json:"retainData,omitempty"`
+	// Deleted lists what went, as "Kind/name".
+	Deleted   []string   `json:"deleted,omitempty"`
+	Remaining []Leftover `json:"remaining,omitempty"`
+}
+
+// Leftover is an object that a clean-up did not remove.
+type Leftover struct {
+	// Object is "Kind/name".
+	Object string `json:"object"`
+	Reason string `json:"reason"`
+}

@@ -1,0 +1,92 @@
+package events
+
+import "time"
+
+// ClusterPhase is where a cluster is in its life.
+type ClusterPhase string
+
+// The phases of a cluster.
+const (
+	ClusterCreating  ClusterPhase = "Creating"
+	ClusterReady     ClusterPhase = "Ready"
+	ClusterScaling   ClusterPhase = "Scaling"
+	ClusterUpdating  ClusterPhase = "Updating"
+	ClusterDegraded  ClusterPhase = "Degraded"
+	ClusterReleasing ClusterPhase = "Releasing"
+	ClusterReleased  ClusterPhase = "Released"
+	ClusterFailed    ClusterPhase = "Failed"
+)
+
+// Cluster is a set of nodes lent to one team, and the engine that runs on them.
+type Cluster struct {
+	ClusterName string       `json:"clusterName"`
+	Engine      Engine       `json:"engine"`
+	UID         string       `json:"uid"`
+	Phase       ClusterPhase `json:"phase"`
+	// Available means that the cluster can take work.
+	Available bool `json:"available"`
+	// Message says why the cluster is Degraded, or what it is waiting for.
+	Message     string   `json:"message,omitempty"`
+	NodeIDs     []string `json:"nodeIds"`
+	LostNodeIDs []string `json:"lostNodeIds,omitempty"`
+	FENodeIDs   []string `json:"feNodeIds,omitempty"`
+	BENodeIDs   []string `json:"beNodeIds,omitempty"`
+	// Labels repeats the setting, so that a record always has the field.
+	Labels map[string]string `json:"labels"`
+	ClusterSettings
+	Endpoints  *Endpoints  `json:"endpoints,omitempty"`
+	Components *Components `json:"components,omitempty"`
+	LastError  *Error      `json:"lastError,omitempty"`
+	CreatedAt  time.Time   `json:"createdAt"`
+	EndedAt    *time.Time  `json:"endedAt,omitempty"`
+}
+
+// Endpoints says how to reach a StarRocks cluster from inside Kubernetes.
+type Endpoints struct {
+	// MySQL is the host and port of the FEs' query service.
+	MySQL string `json:"mysql"`
+	HTTP  string `json:"http"`
+	// PasswordSecret names the Secret, in the cluster's namespace, with root's password.
+	PasswordSecret string `json:"passwordSecret"`
+}
+
+// Components counts a StarRocks cluster's members.
+type Components struct {
+	FE ComponentCounts `json:"fe"`
+	BE ComponentCounts `json:"be"`
+}
+
+// ComponentCounts counts the FEs or the BEs by health.
+type ComponentCounts struct {
+	Available int `json:"available"`
+	Creating  int `json:"creating"`
+	Failed    int `json:"failed"`
+}
+
+// ClusterRef identifies one life of a cluster: a name can be used again, a UID cannot.
+type ClusterRef struct {
+	Engine      Engine            `json:"engine"`
+	ClusterName string            `json:"clusterName"`
+	UID         string            `json:"uid"`
+	Namespace   string            `json:"namespace"`
+	Labels      map[string]string `json:"labels,omitempty"`
+}
+
+// ClusterKey names a cluster across engines, as "spark/etl".
+func ClusterKey(engine Engine, clusterName string) string {
+	return string(engine) + "/" + clusterName
+}
+
+// Key names the cluster, as "spark/etl".
+func (r ClusterRef) Key() string { return ClusterKey(r.Engine, r.ClusterName) }
+
+// Key names the cluster, as "spark/etl".
+func (c *Cluster) Key() string { return ClusterKey(c.Engine, c.ClusterName) }
+
+// Ref returns the reference that events carry.
+func (c *Cluster) Ref() ClusterRef {
+	return ClusterRef{Engine: c.Engine, ClusterName: c.ClusterName, UID: c.UID, Namespace: c.Namespace, Labels: c.Labels}
+}
+
+// Ended reports whether the cluster is over, and its name free.
+func (c *Cluster) Ended() bool { return c.EndedAt != nil }

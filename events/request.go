@@ -1,0 +1,39 @@
+package events
+
+// Request is the data of one request.
+type Request interface {
+	// Kind is the subject's "<noun>.<verb>".
+	Kind() RequestKind
+	// Timeout is the request's timeoutSeconds, or 0 for the default.
+	Timeout() int
+}
+
+// Deadline is the field that every request has.
+type Deadline struct {
+	// TimeoutSeconds counts from acceptance.
+	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
+}
+
+// Timeout implements Request.
+func (d Deadline) Timeout() int { return d.TimeoutSeconds }
+
+// Cancel stops an operation. Its subject's noun is that of the operation.
+type Cancel struct {
+	Noun        string `json:"-"`
+	OperationID string `json:"operationId"`
+	Deadline
+}
+
+// Kind implements Request.
+func (c Cancel) Kind() RequestKind { return RequestKind(c.Noun + ".cancel") }
+
+// NewRequests returns a pointer to an empty request of every kind.
+func NewRequests() []Request {
+	return []Request{
+		&NodeAdd{}, &NodeUpdate{}, &NodeDelete{}, &Cancel{Noun: "node"},
+		&SparkCreate{}, &SparkUpdate{}, &SparkScaleOut{}, &SparkScaleIn{}, &SparkRelease{}, &Cancel{Noun: "spark"},
+		&StarRocksCreate{}, &StarRocksUpdate{}, &StarRocksScaleOut{}, &StarRocksScaleIn{}, &StarRocksRelease{},
+		&Cancel{Noun: "starrocks"},
+		&SparkJob{}, &StarRocksJob{}, &Cancel{Noun: "job"},
+	}
+}

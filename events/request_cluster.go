@@ -1,0 +1,101 @@
+package events
+
+import "encoding/json"
+
+// Engine is the kind of a cluster.
+type Engine string
+
+// The engines.
+const (
+	Spark     Engine = "spark"
+	StarRocks Engine = "starrocks"
+)
+
+// Role is what a node does in a StarRocks cluster. Spark nodes have none.
+type Role string
+
+// The StarRocks roles.
+const (
+	FE Role = "fe"
+	BE Role = "be"
+)
+
+// DrainMode says what to do about work on nodes that are to leave a cluster.
+type DrainMode string
+
+// The drain modes. The empty mode means DrainBlock.
+const (
+	DrainBlock DrainMode = "block"
+	DrainWait  DrainMode = "wait"
+	DrainEvict DrainMode = "evict"
+)
+
+// ClusterOptions are the settings that both engines share.
+type ClusterOptions struct {
+	// Namespace defaults to "<engine>-<clusterName>".
+	Namespace string            `json:"namespace,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Selector is matched against nodes' labels.
+	Selector map[string]string `json:"selector,omitempty"`
+	// Tolerations admit nodes that have taints of their own.
+	Tolerations []Toleration `json:"tolerations,omitempty"`
+	// Secrets and ConfigMaps are copied from Paddock's namespace and kept in sync.
+	Secrets    []string `json:"secrets,omitempty"`
+	ConfigMaps []string `json:"configMaps,omitempty"`
+	// AllowFrom names the clusters whose pods may connect, as "spark/etl".
+	AllowFrom          []string `json:"allowFrom,omitempty"`
+	DeletionProtection bool     `json:"deletionProtection,omitempty"`
+}
+
+// Toleration has the fields of a Kubernetes toleration.
+type Toleration struct {
+	Key               string `json:"key,omitempty"`
+	Operator          string `json:"operator,omitempty"`
+	Value             string `json:"value,omitempty"`
+	Effect            string `json:"effect,omitempty"`
+	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
+}
+
+// ClusterSettings is everything about a cluster that an update can change,
+// and its namespace. Only its own engine's configuration is set.
+type ClusterSettings struct {
+	ClusterOptions
+	SparkConfig     *SparkConfig     `json:"sparkConfig,omitempty"`
+	StarRocksConfig *StarRocksConfig `json:"starRocksConfig,omitempty"`
+}
+
+// ClusterUpdate is the data of an update request. On the wire the members of
+// Patch stand beside clusterName.
+type ClusterUpdate struct {
+	ClusterName string `json:"clusterName"`
+	// Patch is a JSON merge patch (RFC 7396) of ClusterSettings.
+	Patch json.RawMessage `json:"-"`
+	Deadline
+}
+
+// ScaleOut adds nodes to a cluster, by name or by count.
+type ScaleOut struct {
+	ClusterName string   `json:"clusterName"`
+	NodeIDs     []string `json:"nodeIds,omitempty"`
+	Count       int      `json:"count,omitempty"`
+	// Selector defaults to the cluster's.
+	Selector map[string]string `json:"selector,omitempty"`
+	Deadline
+}
+
+// ScaleIn removes nodes from a cluster. By count, lost nodes go first and
+// then the emptiest.
+type ScaleIn struct {
+	ClusterName string    `json:"clusterName"`
+	NodeIDs     []string  `json:"nodeIds,omitempty"`
+	Count       int       `json:"count,omitempty"`
+	Drain       DrainMode `json:"drain,omitempty"`
+	Deadline
+}
+
+// Release ends a cluster and gives its nodes back.
+type Release struct {
+	ClusterName string    `json:"clusterName"`
+	Drain       DrainMode `json:"drain,omitempty"`
+	Deadline
+}

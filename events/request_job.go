@@ -1,0 +1,39 @@
+package events
+
+import "encoding/json"
+
+// JobOptions are the fields that both kinds of job share.
+type JobOptions struct {
+	ClusterName string            `json:"clusterName"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	// TTLSeconds is how long the job's Kubernetes objects stay after it ends.
+	TTLSeconds int `json:"ttlSeconds,omitempty"`
+	// StartTimeoutSeconds counts from submission, and defaults to 600.
+	StartTimeoutSeconds int `json:"startTimeoutSeconds,omitempty"`
+	Deadline
+}
+
+// SparkJob runs a SparkApplication on a Spark cluster.
+type SparkJob struct {
+	JobOptions
+	// SparkApplicationSpec is the spec of a sparkoperator.k8s.io/v1beta2 SparkApplication.
+	SparkApplicationSpec json.RawMessage `json:"sparkApplicationSpec"`
+}
+
+// StarRocksJob runs SQL on a StarRocks cluster.
+type StarRocksJob struct {
+	JobOptions
+	JobSpec SQLSpec `json:"jobSpec"`
+}
+
+// SQLSpec is the SQL of a StarRocks job.
+type SQLSpec struct {
+	SQL      string `json:"sql"`
+	Database string `json:"database,omitempty"`
+}
+
+// Kind implements Request.
+func (SparkJob) Kind() RequestKind { return "job.spark" }
+
+// Kind implements Request.
+func (StarRocksJob) Kind() RequestKind { return "job.starrocks" }
