@@ -78,3 +78,27 @@ type Leftover struct {
 	Object string `json:"object"`
 	Reason string `json:"reason"`
 }
+
+// Resource is the subject attribute of events that carry this data.
+func (o Operation) Resource() string { return o.ResourceRef }
+
+// Resource is the subject attribute of events that carry this data.
+func (n Node) Resource() string { return NodeKey(n.NodeName) }
+
+// Resource is the subject attribute of events that carry this data.
+func (c Cluster) Resource() string { return ClusterKey(c.Engine, c.ClusterName) }
+
+// Resource is the subject attribute of events that carry this data.
+func (j Job) Resource() string { return JobKey(j.OperationID) }
+
+// Resource is the subject attribute of events that carry this data.
+func (a Assign) Resource() string { return a.Cluster.Key() }
+
+// Resource is the subject attribute of events that carry this data.
+func (u Unassign) Resource() string { return u.Cluster.Key() }
+
+// Resource is the subject attribute of events that carry this data.
+func (d DrainCheck) Resource() string { return d.Cluster.Key() }
+
+// Resource is the subject attribute of events that carry this data.
+func (g NamespaceGC) Resource() string { return g.Cluster.Key() }

@@ -31,8 +31,6 @@ type Cluster struct {
 	LostNodeIDs []string `json:"lostNodeIds,omitempty"`
 	FENodeIDs   []string `json:"feNodeIds,omitempty"`
 	BENodeIDs   []string `json:"beNodeIds,omitempty"`
-	// Labels repeats the setting, so that a record always has the field.
-	Labels map[string]string `json:"labels"`
 	ClusterSettings
 	Endpoints  *Endpoints  `json:"endpoints,omitempty"`
 	Components *Components `json:"components,omitempty"`

@@ -37,3 +37,11 @@ func NewRequests() []Request {
 		&SparkJob{}, &StarRocksJob{}, &Cancel{Noun: "job"},
 	}
 }
+
+// Change is a request that changes one node or one cluster. Those on the same
+// resource run in the order published.
+type Change interface {
+	Request
+	// Target is the name of the node or cluster.
+	Target() string
+}

@@ -34,7 +34,7 @@ const (
 type ClusterOptions struct {
 	// Namespace defaults to "<engine>-<clusterName>".
 	Namespace string            `json:"namespace,omitempty"`
-	Labels    map[string]string `json:"labels,omitempty"`
+	Labels    map[string]string `json:"labels,omitzero"`
 	// Selector is matched against nodes' labels.
 	Selector map[string]string `json:"selector,omitempty"`
 	// Tolerations admit nodes that have taints of their own.
@@ -99,3 +99,15 @@ type Release struct {
 	Drain       DrainMode `json:"drain,omitempty"`
 	Deadline
 }
+
+// Target implements Change.
+func (r ClusterUpdate) Target() string { return r.ClusterName }
+
+// Target implements Change.
+func (r ScaleOut) Target() string { return r.ClusterName }
+
+// Target implements Change.
+func (r ScaleIn) Target() string { return r.ClusterName }
+
+// Target implements Change.
+func (r Release) Target() string { return r.ClusterName }

@@ -46,3 +46,12 @@ func (NodeUpdate) Kind() RequestKind { return "node.update" }
 
 // Kind implements Request.
 func (NodeDelete) Kind() RequestKind { return "node.delete" }
+
+// Target implements Change.
+func (r NodeAdd) Target() string { return r.NodeName }
+
+// Target implements Change.
+func (r NodeUpdate) Target() string { return r.NodeName }
+
+// Target implements Change.
+func (r NodeDelete) Target() string { return r.NodeName }

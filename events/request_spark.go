@@ -48,3 +48,6 @@ func (SparkScaleIn) Kind() RequestKind { return "spark.scale-in" }
 
 // Kind implements Request.
 func (SparkRelease) Kind() RequestKind { return "spark.release" }
+
+// Target implements Change.
+func (r SparkCreate) Target() string { return r.ClusterName }

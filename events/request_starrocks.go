@@ -85,3 +85,6 @@ func (StarRocksScaleIn) Kind() RequestKind { return "starrocks.scale-in" }
 
 // Kind implements Request.
 func (StarRocksRelease) Kind() RequestKind { return "starrocks.release" }
+
+// Target implements Change.
+func (r StarRocksCreate) Target() string { return r.ClusterName }

@@ -1,0 +1,177 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Object is a Kubernetes object, typed or not.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Source is the part of a typed, dynamic or metadata client that a Cache uses.
+type Source[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// CacheOptions say what a Cache holds.
+type CacheOptions[T Object] struct {
+	LabelSelector string
+	FieldSelector string
+	// Slim, if set, clears the fields that nobody reads, to save memory.
+	Slim func(T)
+	// Index, if set, gives the terms that Find looks an object up by.
+	Index func(T) []string
+	// Changed, if set, is called with each object that is added, updated or
+	// deleted: for an update, with both versions. It must not block.
+	Changed func(T)
+}
+
+// Cache is an informer with types. Its objects are shared, and must not be changed.
+type Cache[T Object] struct {
+	informer cache.SharedIndexInformer
+	filled   chan struct{}
+	lastErr  atomic.Pointer[error]
+}
+
+const termIndex = "terms"
+
+// NewCache follows a resource until ctx ends. example is an empty object of its type.
+func NewCache[T Object, List runtime.Object](ctx context.Context, example T, source Source[List], opts CacheOptions[T]) *Cache[T] {
+	c := &Cache[T]{filled: make(chan struct{})}
+	selected := func(o metav1.ListOptions) metav1.ListOptions {
+		o.LabelSelector, o.FieldSelector = opts.LabelSelector, opts.FieldSelector
+		return o
+	}
+	c.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			list, err := source.List(ctx, selected(o))
+			c.note(err)
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			watcher, err := source.Watch(ctx, selected(o))
+			c.note(err)
+			return watcher, err
+		},
+	}, example, 0, cache.Indexers{termIndex: func(object any) ([]string, error) {
+		if opts.Index == nil {
+			return nil, nil
+		}
+		return opts.Index(object.(T)), nil
+	}})
+	// These fail only on an informer that has been started.
+	_ = c.informer.SetTransform(func(object any) (any, error) {
+		if typed, ok := object.(T); ok {
+			typed.SetManagedFields(nil)
+			if opts.Slim != nil {
+				opts.Slim(typed)
+			}
+		}
+		return object, nil
+	})
+	if opts.Changed != nil {
+		_, _ = c.informer.AddEventHandler(onChange(opts.Changed))
+	}
+	go c.informer.RunWithContext(ctx)
+	go func() {
+		if cache.WaitFor(ctx, "", c.informer.HasSyncedChecker()) {
+			close(c.filled)
+		}
+	}()
+	return c
+}
+
+func onChange[T Object](changed func(T)) cache.ResourceEventHandler {
+	notify := func(object any) {
+		if gone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = gone.Obj
+		}
+		if typed, ok := object.(T); ok {
+			changed(typed)
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: notify, DeleteFunc: notify,
+		UpdateFunc: func(before, after any) { notify(before); notify(after) },
+	}
+}
+
+func (c *Cache[T]) note(err error) {
+	if err != nil {
+		c.lastErr.Store(&err)
+	}
+}
+
+// Get returns an object, or nil. namespace is empty for a cluster-scoped one.
+func (c *Cache[T]) Get(namespace, name string) T {
+	object, _, _ := c.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String()) // never fails
+	typed, _ := object.(T)
+	return typed
+}
+
+// Find returns the objects that have an index term.
+func (c *Cache[T]) Find(term string) []T {
+	objects, _ := c.informer.GetIndexer().ByIndex(termIndex, term) // the index exists
+	return typedAs[T](objects)
+}
+
+// List returns every object.
+func (c *Cache[T]) List() []T { return typedAs[T](c.informer.GetStore().List()) }
+
+func typedAs[T Object](objects []any) []T {
+	typed := make([]T, len(objects))
+	for i, object := range objects {
+		typed[i] = object.(T)
+	}
+	return typed
+}
+
+// Filler is a cache that starts empty.
+type Filler interface {
+	// AwaitFilled waits briefly for the first listing, and otherwise says what stands in its way.
+	AwaitFilled(context.Context) error
+}
+
+// ErrNotFilled means that a cache's first listing has not arrived.
+var ErrNotFilled = errors.New("the first listing from Kubernetes has not arrived")
+
+// AwaitFilled implements Filler.
+func (c *Cache[T]) AwaitFilled(ctx context.Context) error {
+	select {
+	case <-c.filled:
+		return nil
+	default:
+	}
+	select {
+	case <-c.filled:
+		return nil
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+	}
+	if err := c.lastErr.Load(); err != nil {
+		return fmt.Errorf("list from Kubernetes: %w", *err)
+	}
+	return ErrNotFilled
+}
+
+// AwaitFilled waits for several caches.
+func AwaitFilled(ctx context.Context, caches ...Filler) error {
+	for _, c := range caches {
+		if err := c.AwaitFilled(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

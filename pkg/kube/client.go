@@ -1,0 +1,68 @@
+// Package kube is how Paddock's services use Kubernetes: caches, apply with
+// drift repair, guarded deletes, names and labels.
+//
+// It is Paddock's own package and may change.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// Client is one service's access to Kubernetes.
+type Client struct {
+	kubernetes.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+	Config   *rest.Config
+	// SystemNamespace holds the Secrets and ConfigMaps that requests name.
+	SystemNamespace string
+}
+
+// NewClient returns a client that writes only while mayWrite holds, so that a
+// replica which wakes from a pause undoes nothing that its successor did.
+func NewClient(base *rest.Config, service, systemNamespace string, mayWrite func() bool) (*Client, error) {
+	config := rest.CopyConfig(base)
+	config.UserAgent = "paddock/" + service
+	// The worker counts bound the load, and the API server has its own fairness.
+	config.QPS = -1
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGate{next, mayWrite} })
+	c := &Client{Config: config, SystemNamespace: systemNamespace}
+
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Kubernetes: %w", err)
+	}
+	typed := rest.CopyConfig(config)
+	typed.ContentType = runtime.ContentTypeProtobuf
+	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	var errs [3]error
+	c.Interface, errs[0] = kubernetes.NewForConfigAndClient(typed, transport)
+	c.Dynamic, errs[1] = dynamic.NewForConfigAndClient(config, transport)
+	c.Metadata, errs[2] = metadata.NewForConfigAndClient(config, transport)
+	return c, errors.Join(errs[:]...)
+}
+
+type writeGate struct {
+	next     http.RoundTripper
+	mayWrite func() bool
+}
+
+var errLeaseUnsure = errors.New("not writing to Kubernetes until the lease is renewed")
+
+func (g writeGate) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodGet || g.mayWrite() {
+		return g.next.RoundTrip(request)
+	}
+	if request.Body != nil {
+		_ = request.Body.Close() // a RoundTripper must, and has a better error to give
+	}
+	return nil, errLeaseUnsure
+}

@@ -1,0 +1,44 @@
+package operation
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// Queue returns the unfinished operations on a resource, such as "spark/etl",
+// or on all resources of a noun, in the order published.
+func Queue(r ledger.Reader, resourceOrNoun string) []*records.Operation {
+	queue := records.Operations.Find(r, resourceOrNoun)
+	slices.SortFunc(queue, func(a, b *records.Operation) int { return cmp.Compare(a.Seq, b.Seq) })
+	return queue
+}
+
+// Earlier is Queue, limited to the operations published before a request.
+func Earlier(r ledger.Reader, resourceOrNoun string, seq uint64) []*records.Operation {
+	return slices.DeleteFunc(Queue(r, resourceOrNoun), func(op *records.Operation) bool { return op.Seq >= seq })
+}
+
+// Request decodes the request of an operation in a Queue.
+func Request(op *records.Operation) (events.Request, *events.Error) {
+	return events.DecodeRequest(op.Kind, op.Data)
+}
+
+// TakenIn reports whether a service has taken in every request of its that was
+// published before op's. Read the records that this vouches for after the call.
+func TakenIn(r ledger.Reader, op *records.Operation, service string) bool {
+	return ledger.CursorsOf(r, service).Request >= op.After[service]
+}
+
+// OnIntake calls advanced whenever TakenIn may have become true. It must not block.
+func OnIntake(t *service.Term, advanced func()) {
+	ledger.Heads.Watch(t.Context, t.Store, func(before, after *ledger.Head) {
+		if before == nil || after == nil || before.Cursors.Request != after.Cursors.Request {
+			advanced()
+		}
+	})
+}

@@ -1,0 +1,157 @@
+package records
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+// Cluster is written by its engine's service.
+type Cluster struct {
+	events.Cluster
+	Members []Member `json:"members,omitempty"`
+	// Change is what the cluster is going through, if anything. It can outlast
+	// its operation, since undoing goes on after a cancel.
+	Change *Change `json:"change,omitempty"`
+	// CreateDigest recognises a repeat of the request that made the cluster.
+	CreateDigest string `json:"createDigest"`
+	// EngineState is the engine's own.
+	EngineState json.RawMessage `json:"engineState,omitempty"`
+}
+
+// Member is a node that the cluster holds.
+type Member struct {
+	events.Assignment
+	State MemberState `json:"state"`
+	// Lost means that inventory has given the machine up for dead.
+	Lost bool `json:"lost,omitempty"`
+}
+
+// MemberState says whether a member takes work.
+type MemberState string
+
+// The states of a member.
+const (
+	// Joining members are being made ready.
+	Joining MemberState = "Joining"
+	Active  MemberState = "Active"
+	// Leaving members are being drained or vacated.
+	Leaving MemberState = "Leaving"
+)
+
+// Change is one create, resize, update or release in progress.
+type Change struct {
+	OperationID string     `json:"operationId"`
+	Kind        ChangeKind `json:"kind"`
+	// Seq is the request's place in the request stream.
+	Seq  uint64 `json:"seq"`
+	Step Step   `json:"step"`
+	// Drain is set on a scale-in or release.
+	Drain      events.DrainMode `json:"drain,omitempty"`
+	RetainData bool             `json:"retainData,omitempty"`
+	// Settings, on an update, take effect only if it succeeds.
+	Settings *events.ClusterSettings `json:"settings,omitempty"`
+	// Irrevocable is set at the point of no return.
+	Irrevocable bool `json:"irrevocable,omitempty"`
+	// Undoing is why a create or scale-out is giving back what it took, or a
+	// scale-in is putting its members back into service.
+	Undoing *events.Error `json:"undoing,omitempty"`
+	// Awaiting lists the services that have yet to answer in the last step.
+	Awaiting []string `json:"awaiting,omitempty"`
+}
+
+// ChangeKind is the verb of a Change's request.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Create   ChangeKind = "create"
+	ScaleOut ChangeKind = "scale-out"
+	ScaleIn  ChangeKind = "scale-in"
+	Update   ChangeKind = "update"
+	Release  ChangeKind = "release"
+)
+
+// Step is how far a Change has come. It is shown as the operation's step.
+type Step string
+
+// The steps of a change.
+const (
+	Checking     Step = "Checking"
+	Claiming     Step = "Claiming"
+	Provisioning Step = "Provisioning"
+	Draining     Step = "Draining"
+	Vacating     Step = "Vacating"
+	Returning    Step = "Returning"
+	Restoring    Step = "Restoring"
+)
+
+// Clusters are keyed as "spark/etl", and indexed by uid, by engine and by NamespaceTerm.
+var Clusters = ledger.NewTable(ledger.Schema[Cluster]{
+	Kind:  "cluster",
+	Key:   func(c *Cluster) string { return c.Key() },
+	Ended: func(c *Cluster) bool { return c.Ended() },
+	Index: func(c *Cluster) []string { return []string{c.UID, string(c.Engine), NamespaceTerm(c.Namespace)} },
+})
+
+// NamespaceTerm finds the clusters that use a namespace.
+func NamespaceTerm(namespace string) string { return "namespace/" + namespace }
+
+// Wanted returns the settings that Kubernetes should match: those of an update
+// in progress, or else the ones in force.
+func (c *Cluster) Wanted() *events.ClusterSettings {
+	if c.Change != nil && c.Change.Settings != nil {
+		return c.Change.Settings
+	}
+	return &c.ClusterSettings
+}
+
+// In returns the members that are in one of the states.
+func (c *Cluster) In(states ...MemberState) []Member {
+	return slices.DeleteFunc(slices.Clone(c.Members), func(m Member) bool { return !slices.Contains(states, m.State) })
+}
+
+// Usable returns the members that new work can run on.
+func (c *Cluster) Usable() []Member {
+	return slices.DeleteFunc(c.In(Active), func(m Member) bool { return m.Lost })
+}
+
+// Admission is a cluster's answer to a job.
+type Admission int
+
+// The answers to a job.
+const (
+	// Admit lets the job start, if there is room.
+	Admit Admission = iota
+	// Hold has it wait until the cluster's record changes.
+	Hold
+	// Refuse fails it with ClusterUnavailable.
+	Refuse
+)
+
+// Admits says whether a job may start, given its request's place in the
+// request stream, and if not, why.
+func (c *Cluster) Admits(jobSeq uint64) (Admission, string) {
+	change := c.Change
+	switch {
+	case c.Ended() || (change != nil && change.Kind == Create && change.Undoing != nil):
+		return Refuse, fmt.Sprintf("the cluster %s is %s", c.Key(), c.Phase)
+	case change == nil:
+	case change.Kind == Create:
+		return Hold, fmt.Sprintf("the cluster %s is being created", c.Key())
+	case change.Kind != Release:
+	case !change.Irrevocable && change.Drain != events.DrainEvict && jobSeq < change.Seq:
+	case !change.Irrevocable && change.Drain == events.DrainBlock:
+		// Such a release may yet be refused, and must then have changed nothing.
+		return Hold, fmt.Sprintf("a release of %s is being checked", c.Key())
+	default:
+		return Refuse, fmt.Sprintf("the cluster %s is being released", c.Key())
+	}
+	if !c.Available {
+		return Hold, fmt.Sprintf("the cluster %s cannot take work: %s", c.Key(), c.Message)
+	}
+	return Admit, ""
+}

@@ -1,0 +1,71 @@
+package records
+
+import (
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+// Node is written by inventory.
+type Node struct {
+	events.Node
+	// Taints are the node's own, as last seen.
+	Taints []Taint `json:"taints,omitempty"`
+	// KubernetesLabels are the Node object's labels, less Paddock's, as last seen.
+	KubernetesLabels map[string]string `json:"kubernetesLabels,omitempty"`
+	// Marked means that the Node object may carry Paddock's label and taint.
+	Marked bool `json:"marked,omitempty"`
+	// Loan is set while a cluster holds the node.
+	Loan *Loan `json:"loan,omitempty"`
+	// Unchecked keeps an idle node from being offered until it is seen to run no work.
+	Unchecked bool `json:"unchecked,omitempty"`
+	// UnreadySince starts the grace period before the node is lost.
+	UnreadySince *time.Time `json:"unreadySince,omitempty"`
+	// Intent is the add or delete in progress. It can outlast its operation.
+	Intent *NodeIntent `json:"intent,omitempty"`
+	// Machine is set if Paddock joined the machine over SSH.
+	Machine *Machine `json:"machine,omitempty"`
+}
+
+// Taint is a Kubernetes taint that keeps pods off a node.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+// Loan is a node's current assignment.
+type Loan struct {
+	AssignmentID string `json:"assignmentId"`
+	// FencedBy is the operation whose scale-in has fenced the node.
+	FencedBy string `json:"fencedBy,omitempty"`
+}
+
+// NodeIntent is the request that a Provisioning or Deleting node is carrying out.
+type NodeIntent struct {
+	OperationID string             `json:"operationId"`
+	Add         *events.NodeAdd    `json:"add,omitempty"`
+	Delete      *events.NodeDelete `json:"delete,omitempty"`
+}
+
+// Machine is how to reach a machine that Paddock joined.
+type Machine struct {
+	SSHSecretRef string `json:"sshSecretRef"`
+}
+
+// Nodes are keyed by name, and indexed by phase, by their cluster's uid and by KubernetesNodeTerm.
+var Nodes = ledger.NewTable(ledger.Schema[Node]{
+	Kind: "node",
+	Key:  func(n *Node) string { return n.NodeName },
+	Index: func(n *Node) []string {
+		terms := []string{string(n.Phase), KubernetesNodeTerm(n.KubernetesNodeName)}
+		if n.Cluster != nil {
+			terms = append(terms, n.Cluster.UID)
+		}
+		return terms
+	},
+})
+
+// KubernetesNodeTerm finds the record of a Node object.
+func KubernetesNodeTerm(name string) string { return "kubernetes/" + name }

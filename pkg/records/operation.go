@@ -1,0 +1,105 @@
+// Package records declares the ledger's records that more than one service
+// reads. Each has one writer. Their JSON is stored, so a field may be added
+// but never renamed or given a new meaning without a new ledger.Format.
+//
+// It is Paddock's own package and may change.
+package records
+
+import (
+	"encoding/json"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+// The services that write records.
+const (
+	Inventory        = "inventory"
+	SparkCluster     = "spark-cluster"
+	StarRocksCluster = "starrocks-cluster"
+	JobSubmitter     = "job-submitter"
+	Cleaner          = "cleaner"
+)
+
+// Taker is the service that takes the requests of a noun. Inventory takes
+// those that nobody knows, so that they too end.
+func Taker(noun string) string {
+	switch noun {
+	case string(events.Spark):
+		return SparkCluster
+	case string(events.StarRocks):
+		return StarRocksCluster
+	case "job":
+		return JobSubmitter
+	}
+	return Inventory
+}
+
+// Operation is written by the service that took its request.
+type Operation struct {
+	events.Operation
+	Kind events.RequestKind `json:"kind"`
+	// Seq is the request's place in the request stream.
+	Seq uint64 `json:"seq"`
+	// Digest tells a repeat from a conflict.
+	Digest      string `json:"digest"`
+	TraceParent string `json:"traceParent,omitempty"`
+	// After holds, for each other service, the last request of its that was published earlier.
+	After map[string]uint64 `json:"after,omitempty"`
+	// Data is the request, kept until the end for operations that queue on their resource.
+	Data json.RawMessage `json:"data,omitempty"`
+	// Irrevocable is set at the point of no return.
+	Irrevocable bool `json:"irrevocable,omitempty"`
+	// Stop is set once a cancel or the deadline has asked the operation to end.
+	Stop *Stop `json:"stop,omitempty"`
+}
+
+// Stop is the reason why an operation must end early.
+type Stop struct {
+	// Error is nil for a cancel.
+	Error   *events.Error `json:"error,omitempty"`
+	Message string        `json:"message"`
+	// Cancels are the cancel operations that wait for the end.
+	Cancels []string `json:"cancels,omitempty"`
+}
+
+// Queued reports whether the operation takes its turn on its resource.
+func (o *Operation) Queued() bool { return len(o.Data) > 0 }
+
+// Operations are keyed by id. Those that are Queued are indexed by their resource and by their noun.
+var Operations = ledger.NewTable(ledger.Schema[Operation]{
+	Kind:  "operation",
+	Key:   func(o *Operation) string { return o.OperationID },
+	Ended: func(o *Operation) bool { return o.Ended() },
+	Index: func(o *Operation) []string {
+		if !o.Queued() {
+			return nil
+		}
+		return []string{o.ResourceRef, o.Kind.Noun()}
+	},
+})
+
+// Origin returns the id and traceparent of the request behind an operation.
+func Origin(r ledger.Reader, operationID string) (requestID, traceParent string) {
+	if op := Operations.Peek(r, operationID); op != nil {
+		return op.Request.ID, op.TraceParent
+	}
+	return "", ""
+}
+
+// Progress is how a service shows its part of an operation that another
+// service owns. The owner copies it to the operation.
+type Progress struct {
+	OperationID string `json:"operationId"`
+	// Cluster is the cluster's key.
+	Cluster string `json:"cluster"`
+	Service string `json:"service"`
+	Message string `json:"message"`
+	Retries int    `json:"retries"`
+}
+
+// Progresses are keyed by service and operation, and deleted when that part is done.
+var Progresses = ledger.NewTable(ledger.Schema[Progress]{
+	Kind: "progress",
+	Key:  func(p *Progress) string { return p.Service + "/" + p.OperationID },
+})

@@ -1,0 +1,124 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+const (
+	firstRetry  = 20 * time.Millisecond
+	lastRetry   = 10 * time.Second
+	stepTimeout = 2 * time.Minute
+)
+
+// Reconciler makes the world match one record at a time. A key is never
+// worked on twice side by side.
+type Reconciler struct {
+	Name    string
+	Workers int
+	// Timeout bounds one Run. The default is two minutes.
+	Timeout time.Duration
+	// Needs lists the caches that must have been filled before Run is called.
+	Needs []kube.Filler
+	// Run returns nil when there is nothing left to do, an *events.Error if
+	// the work has failed, a Wait, or any other error to be tried again.
+	Run func(ctx context.Context, key string) error
+	// Report, if set, records an error of Run's where people will see it.
+	Report func(tx *ledger.Tx, key string, outcome Outcome)
+}
+
+// Queue wakes a reconciler.
+type Queue struct {
+	keys workqueue.TypedRateLimitingInterface[string]
+}
+
+// NewQueue returns a queue that lasts as long as the term. It is made apart
+// from its reconciler so that the caches which that needs can wake it.
+func (t *Term) NewQueue() Queue {
+	keys := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry))
+	context.AfterFunc(t.Context, keys.ShutDown)
+	return Queue{keys}
+}
+
+// Wake has the key reconciled soon.
+func (q Queue) Wake(key string) { q.keys.Add(key) }
+
+// WakeAt has the key reconciled at a time. Of several times only the earliest is kept.
+func (q Queue) WakeAt(key string, at time.Time) { q.keys.AddAfter(key, time.Until(at)) }
+
+// Reconcile runs a reconciler on the keys in a queue.
+func (t *Term) Reconcile(q Queue, r Reconciler) {
+	if r.Timeout == 0 {
+		r.Timeout = stepTimeout
+	}
+	t.Go(func() {
+		var workers sync.WaitGroup
+		for range max(r.Workers, 1) {
+			workers.Go(func() {
+				for {
+					key, closed := q.keys.Get()
+					if closed || t.Context.Err() != nil {
+						return
+					}
+					t.step(q, &r, key)
+					q.keys.Done(key)
+				}
+			})
+		}
+		workers.Wait()
+	})
+}
+
+// step is the one place where a reconciler's error is interpreted.
+func (t *Term) step(q Queue, r *Reconciler, key string) {
+	ctx, cancel := context.WithTimeout(t.Context, r.Timeout)
+	defer cancel()
+	err := kube.AwaitFilled(ctx, r.Needs...)
+	if err == nil {
+		err = r.Run(ctx, key)
+	}
+	if err == nil || t.Context.Err() != nil {
+		q.keys.Forget(key)
+		return
+	}
+	outcome := OutcomeOf(err)
+	switch {
+	case outcome.Retrying:
+		tries := q.keys.NumRequeues(key)
+		q.keys.AddRateLimited(key)
+		// A cache that is a moment behind is not worth anyone's attention.
+		if tries < 3 && (apierrors.IsConflict(err) || errors.Is(err, kube.ErrNotFilled)) {
+			return
+		}
+		t.Log.Warn("Retrying", zap.String("reconciler", r.Name), zap.String("key", key), zap.Error(err))
+	case outcome.again > 0:
+		q.keys.Forget(key)
+		q.keys.AddAfter(key, outcome.again)
+	default:
+		q.keys.Forget(key)
+	}
+	if r.Report == nil {
+		return
+	}
+	if err := t.Commit(func(tx *ledger.Tx) { r.Report(tx, key, outcome) }); err != nil && t.Context.Err() == nil {
+		t.Log.Error("Cannot record an outcome", zap.String("reconciler", r.Name), zap.String("key", key), zap.Error(err))
+		q.keys.AddRateLimited(key)
+	}
+}
+
+// Transact runs a reconciler whose whole work is one transaction.
+func (t *Term) Transact(q Queue, name string, fn func(tx *ledger.Tx, key string)) {
+	// The workers only wait for commits; many of them fill a batch.
+	t.Reconcile(q, Reconciler{Name: name, Workers: 32, Run: func(_ context.Context, key string) error {
+		return t.Commit(func(tx *ledger.Tx) { fn(tx, key) })
+	}})
+}

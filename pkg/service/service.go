@@ -1,0 +1,122 @@
+// Package service is the runtime that Paddock's services share: the lease,
+// event handlers, reconcilers and their three kinds of error.
+//
+// A handler turns an event into changed records and more events, and does no
+// I/O. A reconciler makes the world match one record, and commits what it saw.
+//
+// It is Paddock's own package and may change.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"k8s.io/client-go/rest"
+
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// Service is a service of which one replica is active at a time.
+type Service interface {
+	Name() string
+	// Flags declares the service's own settings.
+	Flags(*pflag.FlagSet)
+	// Start declares handlers and reconcilers for one term as the active
+	// replica. It must not block. State belongs to the term, not the Service.
+	Start(*Term) error
+}
+
+// Process is what the services in one process share.
+type Process struct {
+	Log        *zap.Logger
+	JetStream  jetstream.JetStream
+	Store      *ledger.Store
+	Metrics    prometheus.Registerer
+	Kubernetes *rest.Config
+	// SystemNamespace holds the Secrets and ConfigMaps that requests name.
+	SystemNamespace string
+	LeaseTTL        time.Duration
+	Retention       time.Duration
+}
+
+// Term is one spell as a service's active replica. Its Context ends with it.
+type Term struct {
+	Process
+	Context context.Context
+	Name    string
+	// Kube refuses to write unless the lease is certain to be held.
+	Kube *kube.Client
+
+	writer   *ledger.Writer
+	handlers handlers
+	tasks    []func()
+}
+
+// Commit runs a transaction and waits until it is stored.
+func (t *Term) Commit(fn func(*ledger.Tx)) error { return t.writer.Commit(t.Context, fn) }
+
+// Submit queues a transaction, to be committed in order unless the term ends first.
+func (t *Term) Submit(fn func(*ledger.Tx)) error { return t.writer.Submit(t.Context, fn) }
+
+// Fresh reports whether the lease is certain to be held. Check it before
+// changing anything outside the ledger by other means than Kube.
+func (t *Term) Fresh() bool { return t.writer.Fresh() }
+
+// Go runs task once Start has returned. It must return when the term ends.
+// Only Start may call it.
+func (t *Term) Go(task func()) { t.tasks = append(t.tasks, task) }
+
+// Run stands by for the service's lease and serves while it holds it, until ctx ends.
+func Run(ctx context.Context, process Process, service Service) error {
+	process.Log = process.Log.Named(service.Name())
+	host, _ := os.Hostname() // only a label for people
+	lease := ledger.Lease{
+		Author: ledger.Author{Service: service.Name(), Origin: records.Origin},
+		Holder: fmt.Sprintf("%s/%d", host, os.Getpid()), TTL: process.LeaseTTL, Retention: process.Retention,
+	}
+	for {
+		writer, err := process.Store.Acquire(ctx, lease)
+		if err == nil {
+			process.Log.Info("Active")
+			err = serve(ctx, process, service, writer)
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if !errors.Is(err, ledger.ErrLeaseLost) {
+			return fmt.Errorf("%s: %w", service.Name(), err)
+		}
+		process.Log.Warn("Another replica has taken over; standing by")
+	}
+}
+
+func serve(ctx context.Context, process Process, service Service, writer *ledger.Writer) error {
+	client, err := kube.NewClient(process.Kubernetes, service.Name(), process.SystemNamespace, writer.Fresh)
+	if err != nil {
+		return err
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+
+	t := &Term{Process: process, Context: ctx, Name: service.Name(), Kube: client, writer: writer, handlers: handlers{}}
+	if err := service.Start(t); err != nil {
+		return err
+	}
+	t.Go(t.handleEvents)
+	for _, task := range t.tasks {
+		running.Go(task)
+	}
+	return writer.Run(ctx)
+}
