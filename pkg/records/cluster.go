@@ -56,8 +56,7 @@ type Change struct {
 	Settings *events.ClusterSettings `json:"settings,omitempty"`
 	// Irrevocable is set at the point of no return.
 	Irrevocable bool `json:"irrevocable,omitempty"`
-	// Undoing is why a create or scale-out is giving back what it took, or a
-	// scale-in is putting its members back into service.
+	// Undoing is why a create or scale-out is giving back what it took.
 	Undoing *events.Error `json:"undoing,omitempty"`
 	// Awaiting lists the services that have yet to answer in the last step.
 	Awaiting []string `json:"awaiting,omitempty"`
@@ -86,7 +85,6 @@ const (
 	Draining     Step = "Draining"
 	Vacating     Step = "Vacating"
 	Returning    Step = "Returning"
-	Restoring    Step = "Restoring"
 )
 
 // Clusters are keyed as "spark/etl", and indexed by uid, by engine and by NamespaceTerm.

@@ -39,6 +39,9 @@ type Reconciler struct {
 // Queue wakes a reconciler.
 type Queue struct {
 	keys workqueue.TypedRateLimitingInterface[string]
+	// reporting holds the keys whose retry is being recorded. That write would
+	// otherwise wake the key, and there would be no backoff.
+	reporting *sync.Map
 }
 
 // NewQueue returns a queue that lasts as long as the term. It is made apart
@@ -46,11 +49,15 @@ type Queue struct {
 func (t *Term) NewQueue() Queue {
 	keys := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry))
 	context.AfterFunc(t.Context, keys.ShutDown)
-	return Queue{keys}
+	return Queue{keys, &sync.Map{}}
 }
 
 // Wake has the key reconciled soon.
-func (q Queue) Wake(key string) { q.keys.Add(key) }
+func (q Queue) Wake(key string) {
+	if _, backingOff := q.reporting.Load(key); !backingOff {
+		q.keys.Add(key)
+	}
+}
 
 // WakeAt has the key reconciled at a time. Of several times only the earliest is kept.
 func (q Queue) WakeAt(key string, at time.Time) { q.keys.AddAfter(key, time.Until(at)) }
@@ -94,7 +101,9 @@ func (t *Term) step(q Queue, r *Reconciler, key string) {
 	switch {
 	case outcome.Retrying:
 		tries := q.keys.NumRequeues(key)
-		q.keys.AddRateLimited(key)
+		q.reporting.Store(key, true)
+		defer q.keys.AddRateLimited(key)
+		defer q.reporting.Delete(key)
 		// A cache that is a moment behind is not worth anyone's attention.
 		if tries < 3 && (apierrors.IsConflict(err) || errors.Is(err, kube.ErrNotFilled)) {
 			return

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/service"
+	"github.com/paddock-project/paddock/services/cleaner"
+	"github.com/paddock-project/paddock/services/inventory"
+	"github.com/paddock-project/paddock/services/jobsubmitter"
+	"github.com/paddock-project/paddock/services/sparkcluster"
+	"github.com/paddock-project/paddock/services/starrockscluster"
+)
+
+// natsOnly is the name under which serve runs the embedded NATS server alone.
+const natsOnly = "nats"
+
+type serveOptions struct {
+	services        []service.Service
+	kubeconfig      string
+	natsURL         string
+	natsReplicas    int
+	embedded        broker.Options
+	adminListen     string
+	systemNamespace string
+	leaseTTL        time.Duration
+	retention       time.Duration
+	logLevel        string
+	logFormat       string
+}
+
+func serveCommand() *cobra.Command {
+	o := &serveOptions{services: []service.Service{
+		&inventory.Service{}, &sparkcluster.Service{}, &starrockscluster.Service{}, &jobsubmitter.Service{}, &cleaner.Service{},
+	}}
+	var names []string
+	for _, s := range o.services {
+		names = append(names, s.Name())
+	}
+	cmd := &cobra.Command{
+		Use:   "serve [SERVICE...]",
+		Short: "Run services",
+		Long: "Run the named services, or all of them: " + strings.Join(names, ", ") + ".\n\n" +
+			"Without --nats-url the process also runs NATS. `paddock serve nats` runs only that,\n" +
+			"and leaves the URL for the other services in DATA_DIR/service.url.",
+		ValidArgs: append(names, natsOnly),
+		Args:      cobra.OnlyValidArgs,
+		RunE:      func(cmd *cobra.Command, names []string) error { return o.run(cmd.Context(), names) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, or the pod's account)")
+	flags.StringVar(&o.natsURL, "nats-url", "", "NATS servers to use instead of an embedded one (default: NATS_URL, unless --data-dir or --nats-listen is given)")
+	flags.IntVar(&o.natsReplicas, "nats-replicas", 1, "replicas of the streams, when they are first created")
+	flags.StringVar(&o.embedded.DataDir, "data-dir", "paddock-data", "`directory` of the embedded NATS server's data")
+	flags.StringVar(&o.embedded.Listen, "nats-listen", "127.0.0.1:4222", "`address` of the embedded NATS server")
+	flags.StringVar(&o.adminListen, "admin-listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
+	flags.StringVar(&o.systemNamespace, "system-namespace", "paddock-system", "`namespace` of the Secrets and ConfigMaps that requests name")
+	flags.DurationVar(&o.leaseTTL, "lease-ttl", 5*time.Second, "how long an active replica may be silent before a standby takes over")
+	flags.DurationVar(&o.retention, "retention", 30*24*time.Hour, "how long events and ended operations, jobs and clusters are kept")
+	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&o.logFormat, "log-format", "json", "json or console")
+	for _, s := range o.services {
+		s.Flags(flags)
+	}
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if o.natsURL == "" && !flags.Changed("data-dir") && !flags.Changed("nats-listen") {
+			o.natsURL = os.Getenv("NATS_URL")
+		}
+	}
+	return cmd
+}
+
+func (o *serveOptions) run(ctx context.Context, names []string) error {
+	if o.leaseTTL < time.Second || o.retention < time.Second {
+		return errors.New("--lease-ttl and --retention must be at least 1s")
+	}
+	log, err := newLogger(o.logLevel, o.logFormat)
+	if err != nil {
+		return err
+	}
+	chosen := slices.DeleteFunc(o.services, func(s service.Service) bool { return len(names) > 0 && !slices.Contains(names, s.Name()) })
+	metrics := prometheus.NewRegistry()
+	process := service.Process{Log: log, Metrics: metrics, SystemNamespace: o.systemNamespace, LeaseTTL: o.leaseTTL, Retention: o.retention}
+	if len(chosen) > 0 {
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.ExplicitPath = o.kubeconfig
+		if process.Kubernetes, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig(); err != nil {
+			return fmt.Errorf("find Kubernetes (give --kubeconfig): %w", err)
+		}
+	}
+	admin, err := startAdmin(ctx, o.adminListen, metrics, log)
+	if err != nil {
+		return err
+	}
+	defer admin.stop()
+	if o.natsURL == "" || slices.Contains(names, natsOnly) {
+		server, err := broker.Start(o.embedded, log)
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		o.natsURL = server.ServiceURL()
+		log.Info("NATS is listening", zap.String("url", server.ClientURL()), zap.String("dataDir", o.embedded.DataDir))
+	}
+	if err = o.serve(ctx, process, chosen, admin); ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (o *serveOptions) serve(ctx context.Context, process service.Process, services []service.Service, admin *adminServer) error {
+	js, err := broker.Connect(ctx, o.natsURL, o.natsReplicas, process.Log)
+	if err != nil {
+		return err
+	}
+	defer js.Conn().Close()
+	process.JetStream = js
+	group, ctx := errgroup.WithContext(ctx)
+	if len(services) > 0 {
+		if process.Store, err = ledger.Open(ctx, js, process.Log); err != nil {
+			return err
+		}
+	}
+	for _, s := range services {
+		group.Go(func() error { return service.Run(ctx, process, s) })
+	}
+	admin.readyWhile(js.Conn().IsConnected)
+	<-ctx.Done()
+	return group.Wait()
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
+)
+
+// adminServer answers probes and scrapes. A standby is ready too.
+type adminServer struct {
+	server http.Server
+	ready  atomic.Pointer[func() bool]
+}
+
+func startAdmin(ctx context.Context, address string, metrics *prometheus.Registry, log *zap.Logger) (*adminServer, error) {
+	admin := &adminServer{}
+	if address == "" {
+		return admin, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--admin-listen: %w", err)
+	}
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if ready := admin.ready.Load(); ready == nil || !(*ready)() {
+			http.Error(w, "not connected to NATS, or still reading the ledger", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	admin.server.Handler, admin.server.ReadHeaderTimeout = mux, 10*time.Second
+	go func() {
+		if err := admin.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("The admin server has stopped", zap.Error(err))
+		}
+	}()
+	log.Info("The admin server is listening", zap.Stringer("address", listener.Addr()))
+	return admin, nil
+}
+
+func (a *adminServer) readyWhile(ready func() bool) { a.ready.Store(&ready) }
+
+func (a *adminServer) stop() { _ = a.server.Close() }

@@ -1,0 +1,220 @@
+package ledger_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+type account struct {
+	Name    string
+	Balance int
+	Closed  bool
+}
+
+var accounts = ledger.NewTable(ledger.Schema[account]{
+	Kind: "account", Key: func(a *account) string { return a.Name }, Ended: func(a *account) bool { return a.Closed },
+})
+
+func startNATS(t *testing.T) *broker.Server {
+	t.Helper()
+	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	return server
+}
+
+func connect(t *testing.T, url string) jetstream.JetStream {
+	t.Helper()
+	js, err := broker.Connect(t.Context(), url, 1, zap.NewNop())
+	require.NoError(t, err)
+	t.Cleanup(js.Conn().Close)
+	return js
+}
+
+func open(t *testing.T, url string) *ledger.Store {
+	t.Helper()
+	store, err := ledger.Open(t.Context(), connect(t, url), zap.NewNop())
+	require.NoError(t, err)
+	return store
+}
+
+func acquire(t *testing.T, store *ledger.Store, service string) *ledger.Writer {
+	t.Helper()
+	lease := ledger.Lease{Author: ledger.Author{Service: service}, Holder: t.Name(), TTL: time.Second, Retention: time.Second}
+	writer, err := store.Acquire(t.Context(), lease)
+	require.NoError(t, err)
+	return writer
+}
+
+func write(t *testing.T, store *ledger.Store, service string) *ledger.Writer {
+	t.Helper()
+	writer := acquire(t, store, service)
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, writer.Run(t.Context())) })
+	t.Cleanup(running.Wait)
+	return writer
+}
+
+func deposit(name string, amount int) func(*ledger.Tx) {
+	return func(tx *ledger.Tx) {
+		a := accounts.Get(tx, name)
+		if a == nil {
+			a = &account{Name: name}
+		}
+		a.Balance += amount
+		accounts.Put(tx, a)
+	}
+}
+
+func TestConcurrentCommitsShareBatchesAndLoseNothing(t *testing.T) {
+	url := startNATS(t).ServiceURL()
+	writer := write(t, open(t, url), "bank")
+	var racers sync.WaitGroup
+	for range 200 {
+		racers.Go(func() { assert.NoError(t, writer.Commit(t.Context(), deposit("a", 1))) })
+	}
+	racers.Wait()
+
+	assert.Equal(t, 200, accounts.Peek(open(t, url), "a").Balance)
+	stream, err := connect(t, url).Stream(t.Context(), events.LedgerStream)
+	require.NoError(t, err)
+	assert.Less(t, stream.CachedInfo().State.LastSeq, uint64(200), "unshared, each commit is two messages")
+}
+
+func TestAReaderNeverSeesHalfACommit(t *testing.T) {
+	url := startNATS(t).ServiceURL()
+	writer, reader := write(t, open(t, url), "bank"), open(t, url)
+	accounts.Watch(t.Context(), reader, func(_, _ *account) {
+		total := 0
+		for _, a := range accounts.Live(reader) {
+			total += a.Balance
+		}
+		assert.Zero(t, total)
+		time.Sleep(time.Millisecond) // a slow reader is the point
+	})
+	for i := range 60 {
+		require.NoError(t, writer.Commit(t.Context(), func(tx *ledger.Tx) {
+			deposit(fmt.Sprint(i%3), -i)(tx)
+			deposit(fmt.Sprint((i+1)%3), i)(tx)
+		}))
+	}
+	require.NoError(t, reader.Sync(t.Context()))
+	assert.Len(t, accounts.Live(reader), 3)
+}
+
+func TestOnlyOneServiceCreatesAGuardedRecord(t *testing.T) {
+	server := startNATS(t)
+	client, err := nats.Connect(server.ClientURL())
+	require.NoError(t, err)
+	t.Cleanup(client.Close)
+	seen, err := client.SubscribeSync(events.EventPrefix + ">")
+	require.NoError(t, err)
+	require.NoError(t, client.Flush())
+
+	const names = 20
+	var writers []*ledger.Writer
+	for i := range 4 {
+		writers = append(writers, write(t, open(t, server.ServiceURL()), fmt.Sprint("service", i)))
+	}
+	var racers sync.WaitGroup
+	for _, writer := range writers {
+		racers.Go(func() {
+			for n := range names {
+				assert.NoError(t, writer.Commit(t.Context(), func(tx *ledger.Tx) {
+					if name := fmt.Sprint(n); accounts.Guard(tx, name) == nil {
+						accounts.Put(tx, &account{Name: name})
+						ledger.Emit(tx, events.OnNodeAdded, "", events.Node{NodeName: name})
+					}
+				}))
+			}
+		})
+	}
+	racers.Wait()
+	require.NoError(t, writers[0].Commit(t.Context(), func(tx *ledger.Tx) { ledger.Emit(tx, events.OnNodeDeleted, "", events.Node{}) }))
+
+	added := map[string]int{}
+	for {
+		msg, err := seen.NextMsg(30 * time.Second)
+		require.NoError(t, err)
+		var event events.Event
+		require.NoError(t, json.Unmarshal(msg.Data, &event))
+		if event.Kind() == events.OnNodeDeleted.Kind {
+			break
+		}
+		added[event.Subject]++
+		assert.Equal(t, 1, added[event.Subject], "a subscriber saw the event of a rejected commit")
+	}
+	assert.Len(t, added, names)
+}
+
+func TestAReplacedWriterCannotCommit(t *testing.T) {
+	url := startNATS(t).ServiceURL()
+	paused := acquire(t, open(t, url), "bank")
+	store := open(t, url)
+	require.NoError(t, write(t, store, "bank").Commit(t.Context(), deposit("a", 1)))
+	assert.False(t, paused.Fresh())
+
+	require.NoError(t, paused.Submit(t.Context(), deposit("a", 100)))
+	require.ErrorIs(t, paused.Run(t.Context()), ledger.ErrLeaseLost)
+	require.NoError(t, store.Sync(t.Context()))
+	assert.Equal(t, 1, accounts.Peek(store, "a").Balance)
+}
+
+func TestAnyKeyIsStoredAsItIs(t *testing.T) {
+	url := startNATS(t).ServiceURL()
+	writer := write(t, open(t, url), "bank")
+	keys := []string{"a.b", "a/b", "a%2Eb", "..", "*", ">", "a b\r\n", "", "/", "%", "é+"}
+	for _, key := range keys {
+		require.NoError(t, writer.Commit(t.Context(), deposit(key, 1)))
+	}
+	assert.ElementsMatch(t, keys, accounts.Keys(open(t, url)))
+}
+
+func TestEndedRecordsExpireAndLiveOnesStay(t *testing.T) {
+	url := startNATS(t).ServiceURL()
+	require.NoError(t, write(t, open(t, url), "bank").Commit(t.Context(), func(tx *ledger.Tx) {
+		accounts.Put(tx, &account{Name: "open"})
+		accounts.Put(tx, &account{Name: "closed", Closed: true})
+	}))
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.Equal(c, []string{"open"}, accounts.Keys(open(t, url)))
+	}, 30*time.Second, 300*time.Millisecond)
+}
+
+func TestATransactionTooLargeForABatchFailsAlone(t *testing.T) {
+	store := open(t, startNATS(t).ServiceURL())
+	writer := write(t, store, "bank")
+	err := writer.Commit(t.Context(), func(tx *ledger.Tx) {
+		for i := range 1000 {
+			deposit(fmt.Sprint(i), 1)(tx)
+		}
+	})
+	require.ErrorContains(t, err, "does not fit a batch")
+	require.NoError(t, writer.Commit(t.Context(), deposit("a", 1)))
+	assert.Equal(t, []string{"a"}, accounts.Keys(store))
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	js := connect(t, startNATS(t).ServiceURL())
+	config := ledger.StreamConfig(1)
+	config.Metadata["paddock.format"] = fmt.Sprint(ledger.Format + 1)
+	_, err := js.UpdateStream(t.Context(), config)
+	require.NoError(t, err)
+
+	_, err = ledger.Open(context.WithoutCancel(t.Context()), js, zap.NewNop())
+	require.ErrorContains(t, err, "run the release that wrote it")
+}

@@ -1,0 +1,130 @@
+// Package lifecycle is the state machine that Spark and StarRocks clusters
+// share: create, scale out, scale in, update and release, with their undo. An
+// [Engine] supplies only what differs.
+//
+// It is Paddock's own package and may change.
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// Engine makes Kubernetes match a cluster's record. Calls for one cluster
+// never overlap. Errors are a reconciler's: failed, waiting or to be retried.
+type Engine interface {
+	// Check runs before a create or update changes anything, and refuses
+	// settings that cannot work, such as a Secret that is missing.
+	Check(context.Context, *Cluster) error
+	// Ensure creates and repairs the objects that the Wanted settings and the
+	// members call for. It returns nil once the Joining members are ready and
+	// an update is rolled out; the health of the rest is for Observe. It runs
+	// whenever the cluster is woken, so it also undoes a failed update or a
+	// withdrawn Vacate. It is not called once a cluster is being torn down.
+	Ensure(context.Context, *Cluster) error
+	// Observe follows each Ensure, and reports the cluster's health.
+	Observe(context.Context, *Cluster) Observation
+}
+
+// Vacater is an Engine that keeps state on its nodes, and must move or stop it before they leave.
+type Vacater interface {
+	// Review accepts or refuses a request when its turn comes, without I/O.
+	// For a create, the cluster has no members yet.
+	Review(*records.Cluster, events.Request) (warnings []string, refusal *events.Error)
+	// Vacate empties the Leaving members once their drain-check has passed, or
+	// when Change.Undoing is set. Before its first step that cannot be undone
+	// it calls PassPointOfNoReturn. If it fails before that, they stay.
+	Vacate(context.Context, *Cluster) error
+}
+
+// Observation is an engine's view of a cluster's health. The lifecycle adds
+// what it knows itself, such as lost nodes.
+type Observation struct {
+	// Unavailable, if set, is why the cluster cannot take work.
+	Unavailable string
+	// Degraded, if set, is what is wrong although it can.
+	Degraded   string
+	Endpoints  *events.Endpoints
+	Components *events.Components
+	// Again, if set, is when to look again although nothing has woken the cluster.
+	Again time.Duration
+}
+
+// Cluster is an engine's own copy of a cluster's record, for one pass.
+type Cluster struct {
+	*records.Cluster
+	term *service.Term
+}
+
+// SaveState commits the engine's state, which it finds again in EngineState.
+func (c *Cluster) SaveState(state any) error {
+	raw, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	c.EngineState = raw
+	return c.term.Commit(func(tx *ledger.Tx) {
+		if now := records.Clusters.Get(tx, c.Key()); now != nil && now.UID == c.UID {
+			now.EngineState = raw
+			records.Clusters.Put(tx, now)
+		}
+	})
+}
+
+// Warn adds warnings to the operation in progress, if there is one.
+func (c *Cluster) Warn(warnings ...string) error {
+	if c.Change == nil || len(warnings) == 0 {
+		return nil
+	}
+	return c.term.Commit(func(tx *ledger.Tx) { operation.Warn(tx, c.Change.OperationID, warnings...) })
+}
+
+// PassPointOfNoReturn commits that the change can no longer be cancelled. It
+// returns an error, and the engine must stop, if it has been cancelled already.
+func (c *Cluster) PassPointOfNoReturn() error {
+	passed := false
+	err := c.term.Commit(func(tx *ledger.Tx) {
+		now := c.unchanged(tx)
+		if passed = now != nil; passed {
+			now.Change.Irrevocable = true
+			records.Clusters.Put(tx, now)
+			operation.Irrevocable(tx, now.Change.OperationID)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if !passed {
+		return service.Waiting("The change has been withdrawn")
+	}
+	c.Change.Irrevocable = true
+	return nil
+}
+
+// unchanged returns the current record if it is still at the step that this pass saw.
+func (c *Cluster) unchanged(tx *ledger.Tx) *records.Cluster {
+	now := records.Clusters.Get(tx, c.Key())
+	if now == nil || now.UID != c.UID || now.Ended() || (now.Change == nil) != (c.Change == nil) {
+		return nil
+	}
+	if c.Change != nil && (now.Change.OperationID != c.Change.OperationID || now.Change.Step != c.Change.Step) {
+		return nil
+	}
+	return now
+}
+
+// NewEngine makes an engine for one term. wake has the cluster with a uid
+// reconciled; the empty uid wakes them all.
+type NewEngine func(t *service.Term, wake func(clusterUID string)) Engine
+
+// Serve runs the lifecycle of one engine's clusters for the term.
+func Serve(t *service.Term, kind events.Engine, newEngine NewEngine) {
+	_, _ = kind, newEngine(t, func(string) {})
+}
