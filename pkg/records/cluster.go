@@ -18,6 +18,8 @@ type Cluster struct {
 	Change *Change `json:"change,omitempty"`
 	// CreateDigest recognises a repeat of the request that made the cluster.
 	CreateDigest string `json:"createDigest"`
+	// CreateSeq is that request's place in the request stream. A job published before it is not this cluster's.
+	CreateSeq uint64 `json:"createSeq"`
 	// EngineState is the engine's own.
 	EngineState json.RawMessage `json:"engineState,omitempty"`
 }

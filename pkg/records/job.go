@@ -1,6 +1,9 @@
 package records
 
 import (
+	"encoding/json"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/paddock-project/paddock/events"
@@ -19,15 +22,95 @@ type Job struct {
 	LogPending bool `json:"logPending,omitempty"`
 	// ReadyForEviction is the operation whose Eviction has been answered by saving the log so far.
 	ReadyForEviction string `json:"readyForEviction,omitempty"`
+
+	// Ticket is the job's number in its cluster's queue, until it leaves it.
+	Ticket uint64 `json:"ticket,omitempty"`
+	// Spec is the engine's part of the request, kept until the job is submitted.
+	Spec                json.RawMessage `json:"spec,omitempty"`
+	TTLSeconds          int             `json:"ttlSeconds,omitempty"`
+	StartTimeoutSeconds int             `json:"startTimeoutSeconds"`
+	// Room is set while the job counts against its cluster's capacity.
+	Room *Room `json:"room,omitempty"`
+	// StartBy is set while an attempt has yet to start.
+	StartBy *time.Time `json:"startBy,omitempty"`
+	// ObjectUID is set once the job's object is known to have been created.
+	ObjectUID string `json:"objectUid,omitempty"`
+	// Driver is the latest attempt's, once it has one.
+	Driver *Driver `json:"driver,omitempty"`
+	// Stop is the decision to remove the job before its natural end.
+	Stop *JobStop `json:"stop,omitempty"`
 }
 
-// Jobs are keyed by operation id, and indexed by their cluster's key.
+// Room is the least that a job needs in order to make progress.
+type Room struct {
+	Driver    Size `json:"driver"`
+	Executor  Size `json:"executor,omitzero"`
+	Executors int  `json:"executors,omitempty"`
+}
+
+// Size is what a pod requests, or what a node has.
+type Size struct {
+	MilliCPU int64 `json:"milliCpu"`
+	// Memory is in bytes.
+	Memory int64 `json:"memory"`
+}
+
+// Driver is the pod whose log and exit code are an attempt's.
+type Driver struct {
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
+	Container string `json:"container"`
+	// Node is the name of the Kubernetes node.
+	Node string `json:"node,omitempty"`
+	// LogSettled means that no more of the log will be saved.
+	LogSettled bool `json:"logSettled,omitempty"`
+	// LogFailingSince starts the LogPatience.
+	LogFailingSince *time.Time `json:"logFailingSince,omitempty"`
+}
+
+// JobStop is how a job will end once it has been removed.
+type JobStop struct {
+	// Error is nil for a cancel.
+	Error   *events.Error    `json:"error,omitempty"`
+	Reason  events.JobReason `json:"reason,omitempty"`
+	Message string           `json:"message"`
+	// LogKept means that the log so far is saved or given up on, so the pods may go.
+	LogKept bool `json:"logKept,omitempty"`
+}
+
+// Jobs are keyed by operation id, and indexed by their cluster's key, by TicketTerm and by RoomTerm.
 var Jobs = ledger.NewTable(ledger.Schema[Job]{
 	Kind:  "job",
 	Key:   func(j *Job) string { return j.OperationID },
 	Ended: func(j *Job) bool { return j.Ended() && !j.LogPending },
-	Index: func(j *Job) []string { return []string{events.ClusterKey(j.Engine, j.ClusterName)} },
+	Index: func(j *Job) []string {
+		terms := []string{j.ClusterKey()}
+		if j.Ticket != 0 {
+			terms = append(terms, TicketTerm(j.ClusterKey(), j.Ticket))
+		}
+		if j.Room != nil {
+			terms = append(terms, RoomTerm(j.ClusterUID))
+		}
+		return terms
+	},
 })
+
+// TicketTerm finds the job at one place in a cluster's queue.
+func TicketTerm(clusterKey string, ticket uint64) string {
+	return "ticket/" + clusterKey + "/" + strconv.FormatUint(ticket, 10)
+}
+
+// RoomTerm finds the jobs that count against a cluster's capacity.
+func RoomTerm(clusterUID string) string { return "room/" + clusterUID }
+
+// ClusterKey names the job's cluster, as "spark/etl".
+func (j *Job) ClusterKey() string { return events.ClusterKey(j.Engine, j.ClusterName) }
+
+// Object names the job's Kubernetes object. Both parts are empty until the job is admitted.
+func (j *Job) Object() (namespace, name string) {
+	namespace, name, _ = strings.Cut(j.ResourceRef, "/")
+	return namespace, name
+}
 
 // LogPatience is how long a pod's removal waits for its log to be saved.
 const LogPatience = time.Minute

@@ -1,0 +1,56 @@
+package records
+
+import (
+	"slices"
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+// Archive is the cleaner's record of a finished job. It lives until the result
+// is accepted and the objects are gone, however long the Job's own record does.
+type Archive struct {
+	// Job is a copy, of which Archive and DeletedAt are the cleaner's to change.
+	Job       Job    `json:"job"`
+	RequestID string `json:"requestId"`
+	// NextOfferAt is set after an offer that failed.
+	NextOfferAt *time.Time `json:"nextOfferAt,omitempty"`
+}
+
+// Owed reports whether the endpoint has yet to accept the result.
+func (a *Archive) Owed() bool { return a.Job.Archive.State == events.ArchivePending }
+
+// HasObjects reports whether the job may still have objects in Kubernetes.
+func (a *Archive) HasObjects() bool { return a.Job.ObjectUID != "" && a.Job.DeletedAt == nil }
+
+// Archives are keyed by the job's operation id.
+var Archives = ledger.NewTable(ledger.Schema[Archive]{
+	Kind:  "archive",
+	Key:   func(a *Archive) string { return a.Job.OperationID },
+	Ended: func(a *Archive) bool { return !a.Owed() && !a.HasObjects() && !a.Job.LogPending },
+})
+
+// JobView returns a job as clients see it, with the cleaner's part merged in;
+// or nil. The caller must not change what it points to.
+func JobView(r ledger.Reader, id string) *Job {
+	job, archive := Jobs.Peek(r, id), Archives.Peek(r, id)
+	switch {
+	case archive == nil:
+		return job
+	case job == nil:
+		return &archive.Job
+	case job.Seq != archive.Job.Seq: // the id was used again after the retention period
+		return job
+	}
+	merged := *job
+	merged.Archive, merged.DeletedAt = archive.Job.Archive, archive.Job.DeletedAt
+	return &merged
+}
+
+// JobIDs returns every id that JobView knows, in order.
+func JobIDs(s *ledger.Store) []string {
+	ids := append(Jobs.Keys(s), Archives.Keys(s)...)
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
