@@ -1,0 +1,201 @@
+// Package kubelet stands in for the kubelets of simulated nodes. It runs a Go
+// function in place of each pod's containers, reports the pod's status, and
+// serves its log and its ports to the API server.
+//
+// Any number can share a control plane, each with its own nodes.
+package kubelet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	listers "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/paddock-project/paddock/test/sandbox/queue"
+)
+
+// restartDelay stands for the back-off after a crash or a failed pull.
+const restartDelay = time.Second
+
+// Kubelet runs the pods of the nodes that were added through it.
+type Kubelet struct {
+	client    kubernetes.Interface
+	workloads []Workload
+	port      int32
+	queue     queue.Queue
+	pods      listers.PodLister
+	lastIP    atomic.Uint32
+
+	mu sync.Mutex
+	// nodes says which of them are up.
+	nodes  map[string]bool
+	states map[cache.ObjectName]*podState
+}
+
+// podState is touched only by the pod's sync, but for process, which the server reads.
+type podState struct {
+	uid      types.UID
+	ip       string
+	seen     time.Time
+	restarts int32
+	exitNow  string
+	process  atomic.Pointer[Process]
+}
+
+// Start runs a kubelet until ctx ends. The first workload that takes a pod runs it.
+func Start(ctx context.Context, client kubernetes.Interface, log *slog.Logger, workloads ...Workload) *Kubelet {
+	k := &Kubelet{client: client, workloads: workloads, queue: queue.New(), nodes: map[string]bool{}, states: map[cache.ObjectName]*podState{}}
+	server := httptest.NewTLSServer(k.routes())
+	context.AfterFunc(ctx, func() { _ = server.Config.Close() })
+	k.port = int32(server.Listener.Addr().(*net.TCPAddr).Port)
+
+	factory := informers.NewSharedInformerFactory(client, 0)
+	k.pods = factory.Core().V1().Pods().Lister()
+	queue.OnChange(factory.Core().V1().Pods().Informer(), func(pod *corev1.Pod) {
+		if _, ours := k.nodeIsUp(pod.Spec.NodeName); ours {
+			k.queue.Add(cache.MetaObjectToName(pod))
+		}
+	})
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+	k.queue.Start(ctx, log, k.sync)
+	return k
+}
+
+// stateOf returns a pod's state, after stopping an earlier pod of its name.
+func (k *Kubelet) stateOf(name cache.ObjectName, pod *corev1.Pod) *podState {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	state := k.states[name]
+	if state != nil && (pod == nil || pod.UID != state.uid) {
+		if process := state.process.Load(); process != nil {
+			process.stop(nil)
+		}
+		delete(k.states, name)
+		state = nil
+	}
+	if state == nil && pod != nil {
+		state = &podState{uid: pod.UID, ip: loopbackIP(2<<16 + k.lastIP.Add(1)), seen: time.Now()}
+		k.states[name] = state
+	}
+	return state
+}
+
+func loopbackIP(n uint32) string { return fmt.Sprintf("127.%d.%d.%d", byte(n>>16), byte(n>>8), byte(n)) }
+
+func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
+	pod, _ := k.pods.Pods(name.Namespace).Get(name.Name) // nil when it has gone
+	state := k.stateOf(name, pod)
+	if pod == nil {
+		return nil
+	}
+	up, ours := k.nodeIsUp(pod.Spec.NodeName)
+	process := state.process.Load()
+	switch {
+	case !ours:
+		return nil
+	case !up:
+		if process != nil {
+			process.stop(ErrNodeDown)
+		}
+		return k.report(ctx, pod, unreachableStatus(pod))
+	case pod.DeletionTimestamp != nil:
+		return k.terminate(ctx, pod, state)
+	case finished(pod) && pod.Annotations[Manual] != "true":
+		return nil
+	case missingImage(pod) != "":
+		backingOff := time.Since(state.seen) >= restartDelay
+		if !backingOff {
+			k.queue.AddAfter(name, restartDelay)
+		}
+		return k.report(ctx, pod, pullingStatus(pod, state, backingOff))
+	}
+	k.keepRunning(ctx, pod, state)
+	return k.report(ctx, pod, processStatus(pod, state))
+}
+
+func (k *Kubelet) keepRunning(ctx context.Context, pod *corev1.Pod, state *podState) {
+	process := state.process.Load()
+	if process == nil {
+		process = k.run(ctx, pod, state)
+	}
+	if code := pod.Annotations[ExitNow]; code != "" && code != state.exitNow {
+		state.exitNow = code
+		process.stop(exitRequest(number(code, 1)))
+	}
+	if _, exit, ended := process.state(); exit != nil && restarts(pod, *exit) {
+		if wait := restartDelay - time.Since(ended); wait > 0 {
+			k.queue.AddAfter(cache.MetaObjectToName(pod), wait)
+			return
+		}
+		state.restarts++
+		k.run(ctx, pod, state)
+	}
+}
+
+type exitRequest int32
+
+func (e exitRequest) Error() string { return fmt.Sprintf("told to exit with %d", int32(e)) }
+
+func (k *Kubelet) run(ctx context.Context, pod *corev1.Pod, state *podState) *Process {
+	program := Program(ordinary)
+	for _, workload := range k.workloads {
+		if own := workload(pod); own != nil {
+			program = own
+			break
+		}
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	p := &Process{
+		Pod: pod.DeepCopy(), started: time.Now(), log: newPodLog(), stop: stop, stopped: ctx.Done(),
+		ports: map[int32]func(io.ReadWriteCloser){}, changed: func() { k.queue.Add(cache.MetaObjectToName(pod)) },
+	}
+	p.Pod.Status.PodIP = state.ip
+	state.process.Store(p)
+	go func() {
+		p.end(program(ctx, p), context.Cause(ctx))
+	}()
+	return p
+}
+
+func (k *Kubelet) terminate(ctx context.Context, pod *corev1.Pod, state *podState) error {
+	if process := state.process.Load(); process != nil && !finished(pod) {
+		process.stop(nil)
+		if _, exit, _ := process.state(); exit == nil {
+			return nil
+		}
+		if err := k.report(ctx, pod, processStatus(pod, state)); err != nil {
+			return err
+		}
+	}
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
+		return nil // only finalizers hold it
+	}
+	return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
+	})
+}
+
+func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
+	if pod.Annotations[Manual] == "true" || equality.Semantic.DeepEqual(pod.Status, status) {
+		return nil
+	}
+	pod = pod.DeepCopy()
+	pod.Status = status
+	_, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{FieldManager: "kubelet"})
+	return err
+}

@@ -1,0 +1,140 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+)
+
+// PowerLabel is "on" on the nodes that KWOK keeps Ready.
+const PowerLabel = prefix + "power"
+
+// Node describes a simulated machine.
+type Node struct {
+	Name string
+	// CPU and Memory default to 32 and 128Gi.
+	CPU, Memory string
+	Labels      map[string]string
+	Taints      []corev1.Taint
+}
+
+// InternalIP returns the address of the node of a name.
+func InternalIP(name string) string {
+	return loopbackIP(1<<23 | crc32.ChecksumIEEE([]byte(name)))
+}
+
+func (k *Kubelet) object(node Node) *corev1.Node {
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse(cmp.Or(node.CPU, "32")),
+		corev1.ResourceMemory: resource.MustParse(cmp.Or(node.Memory, "128Gi")),
+		corev1.ResourcePods:   resource.MustParse("110"),
+	}
+	nodeLabels := map[string]string{PowerLabel: "on", corev1.LabelHostname: node.Name, corev1.LabelOSStable: "linux"}
+	maps.Copy(nodeLabels, node.Labels)
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: nodeLabels},
+		Spec:       corev1.NodeSpec{Taints: node.Taints},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: capacity,
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeInternalIP, Address: InternalIP(node.Name)},
+				// The sandbox's API server looks for the kubelet here.
+				{Type: corev1.NodeExternalIP, Address: "127.0.0.1"},
+			},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: k.port}},
+		},
+	}
+}
+
+// AddNodes creates nodes, and returns once pods can be scheduled on them.
+func (k *Kubelet) AddNodes(ctx context.Context, nodes ...Node) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for _, node := range nodes {
+		group.Go(func() error {
+			k.setPower(node.Name, true)
+			if _, err := k.client.CoreV1().Nodes().Create(ctx, k.object(node), metav1.CreateOptions{}); err != nil {
+				return err
+			}
+			return k.awaitSchedulable(ctx, node.Name)
+		})
+	}
+	return group.Wait()
+}
+
+func (k *Kubelet) awaitSchedulable(ctx context.Context, name string) error {
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, false, func(ctx context.Context) (bool, error) {
+		node, err := k.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		})
+		return ready && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
+		}), nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for node %s to be Ready: %w", name, err)
+	}
+	return nil
+}
+
+// KillNode is a power cut. The node turns NotReady at once, without the node
+// controller's grace period, and its pods never finish terminating.
+func (k *Kubelet) KillNode(ctx context.Context, name string) error {
+	k.setPower(name, false)
+	// One write, or KWOK could make the node Ready again in between.
+	patch := fmt.Sprintf(`{"metadata":{"labels":{%q:"off"}},"status":{"conditions":[{"type":"Ready","status":"Unknown",`+
+		`"reason":"NodeStatusUnknown","message":"Kubelet stopped posting node status.","lastTransitionTime":%q}]}}`,
+		PowerLabel, time.Now().UTC().Format(time.RFC3339))
+	_, err := k.client.CoreV1().Nodes().PatchStatus(ctx, name, []byte(patch))
+	return err
+}
+
+// ReviveNode boots a killed node, and returns once pods can be scheduled on it.
+func (k *Kubelet) ReviveNode(ctx context.Context, name string) error {
+	patch := fmt.Sprintf(`{"metadata":{"labels":{%q:"on"}}}`, PowerLabel)
+	if _, err := k.client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+		return err
+	}
+	k.setPower(name, true)
+	return k.awaitSchedulable(ctx, name)
+}
+
+func (k *Kubelet) setPower(node string, up bool) {
+	k.mu.Lock()
+	_, known := k.nodes[node]
+	k.nodes[node] = up
+	k.mu.Unlock()
+	if !known {
+		return
+	}
+	pods, _ := k.pods.List(labels.Everything()) // a cache does not fail
+	for _, pod := range pods {
+		if pod.Spec.NodeName == node {
+			k.queue.Add(cache.MetaObjectToName(pod))
+		}
+	}
+}
+
+func (k *Kubelet) nodeIsUp(node string) (up, ours bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	up, ours = k.nodes[node]
+	return up, ours
+}

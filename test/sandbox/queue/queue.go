@@ -1,0 +1,60 @@
+// Package queue is the control loop that the sandbox's stand-ins share.
+package queue
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// Queue holds the names of objects that need a look.
+type Queue struct {
+	workqueue.TypedRateLimitingInterface[cache.ObjectName]
+}
+
+// New returns an empty queue.
+func New() Queue {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](10*time.Millisecond, time.Second)
+	return Queue{workqueue.NewTypedRateLimitingQueue(backoff)}
+}
+
+// OnChange calls changed with each object that an informer adds, updates or deletes.
+func OnChange[T any](informer cache.SharedInformer, changed func(T)) {
+	handle := func(object any) {
+		if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
+		if typed, ok := object.(T); ok {
+			changed(typed)
+		}
+	}
+	// Adding a handler fails only once the informer has stopped.
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: handle, UpdateFunc: func(_, object any) { handle(object) }, DeleteFunc: handle,
+	})
+}
+
+// Start calls sync for each name until ctx ends, and again after an error.
+func (q Queue) Start(ctx context.Context, log *slog.Logger, sync func(context.Context, cache.ObjectName) error) {
+	context.AfterFunc(ctx, q.ShutDown)
+	for range 8 {
+		go func() {
+			for name, closed := q.Get(); !closed; name, closed = q.Get() {
+				err := sync(ctx, name)
+				if err == nil {
+					q.Forget(name)
+				} else {
+					q.AddRateLimited(name)
+				}
+				if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+					log.Warn("Trying again", "object", name.String(), "error", err)
+				}
+				q.Done(name)
+			}
+		}()
+	}
+}
