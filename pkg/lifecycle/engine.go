@@ -123,8 +123,3 @@ func (c *Cluster) unchanged(tx *ledger.Tx) *records.Cluster {
 // NewEngine makes an engine for one term. wake has the cluster with a uid
 // reconciled; the empty uid wakes them all.
 type NewEngine func(t *service.Term, wake func(clusterUID string)) Engine
-
-// Serve runs the lifecycle of one engine's clusters for the term.
-func Serve(t *service.Term, kind events.Engine, newEngine NewEngine) {
-	_, _ = kind, newEngine(t, func(string) {})
-}

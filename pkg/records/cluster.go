@@ -16,12 +16,24 @@ type Cluster struct {
 	// Change is what the cluster is going through, if anything. It can outlast
 	// its operation, since undoing goes on after a cancel.
 	Change *Change `json:"change,omitempty"`
+	Health Health  `json:"health,omitzero"`
 	// CreateDigest recognises a repeat of the request that made the cluster.
 	CreateDigest string `json:"createDigest"`
 	// CreateSeq is that request's place in the request stream. A job published before it is not this cluster's.
 	CreateSeq uint64 `json:"createSeq"`
 	// EngineState is the engine's own.
 	EngineState json.RawMessage `json:"engineState,omitempty"`
+}
+
+// Health is what was last seen of a cluster. Each text is empty if all is well.
+type Health struct {
+	Unavailable string `json:"unavailable,omitempty"`
+	Degraded    string `json:"degraded,omitempty"`
+	// Broken is a failure to keep its objects as they should be; Mending is a wait or a retry.
+	Broken  string `json:"broken,omitempty"`
+	Mending string `json:"mending,omitempty"`
+	// Announced is the phase of the last cluster.ready or cluster.degraded.
+	Announced events.ClusterPhase `json:"announced,omitempty"`
 }
 
 // Member is a node that the cluster holds.
@@ -54,7 +66,11 @@ type Change struct {
 	// Drain is set on a scale-in or release.
 	Drain      events.DrainMode `json:"drain,omitempty"`
 	RetainData bool             `json:"retainData,omitempty"`
-	// Settings, on an update, take effect only if it succeeds.
+	// Wants is set on a create or scale-out.
+	Wants []events.Want `json:"wants,omitempty"`
+	// Proposed are an update's settings until they are checked. They then
+	// become Settings, which stay in force only if it succeeds.
+	Proposed *events.ClusterSettings `json:"proposed,omitempty"`
 	Settings *events.ClusterSettings `json:"settings,omitempty"`
 	// Irrevocable is set at the point of no return.
 	Irrevocable bool `json:"irrevocable,omitempty"`
@@ -150,8 +166,16 @@ func (c *Cluster) Admits(jobSeq uint64) (Admission, string) {
 	default:
 		return Refuse, fmt.Sprintf("the cluster %s is being released", c.Key())
 	}
-	if !c.Available {
-		return Hold, fmt.Sprintf("the cluster %s cannot take work: %s", c.Key(), c.Message)
+	if reason := c.Impediment(); reason != "" {
+		return Hold, fmt.Sprintf("the cluster %s cannot take work: %s", c.Key(), reason)
 	}
 	return Admit, ""
+}
+
+// Impediment says why work could not run on the cluster now, or is empty.
+func (c *Cluster) Impediment() string {
+	if len(c.Usable()) == 0 {
+		return "it has no usable node"
+	}
+	return c.Health.Unavailable
 }

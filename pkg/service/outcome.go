@@ -37,8 +37,11 @@ type Outcome struct {
 	again time.Duration
 }
 
-// OutcomeOf sorts an error into failed, waiting or to be retried.
+// OutcomeOf sorts an error into failed, waiting or to be retried. nil gives the zero Outcome.
 func OutcomeOf(err error) Outcome {
+	if err == nil {
+		return Outcome{}
+	}
 	if failure, ok := errors.AsType[*events.Error](err); ok {
 		return Outcome{Failure: failure, Message: failure.Message}
 	}

@@ -1,0 +1,69 @@
+package lifecycle
+
+import (
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// machine holds the transitions. They run in transactions, and do no I/O.
+type machine struct {
+	kind events.Engine
+	// vacater is nil for an engine that keeps nothing on its nodes.
+	vacater Vacater
+}
+
+func (m *machine) desk() operation.Desk { return operation.Desk{Accept: m.accept, Stop: m.stop} }
+
+// Serve runs the lifecycle of one engine's clusters for the term.
+func Serve(t *service.Term, kind events.Engine, newEngine NewEngine) {
+	queue := t.NewQueue()
+	wake := func(uid string) {
+		if uid == "" {
+			uid = string(kind)
+		}
+		for _, c := range records.Clusters.Find(t.Store, uid) {
+			if c.Engine == kind {
+				queue.Wake(c.Key())
+			}
+		}
+	}
+	engine := newEngine(t, wake)
+	m := &machine{kind: kind}
+	m.vacater, _ = engine.(Vacater)
+
+	m.desk().Serve(t)
+	service.Handle(t, events.OnAssignCompleted, m.onAssigned)
+	service.Handle(t, events.OnAssignRefused, m.onAssignRefused)
+	service.Handle(t, events.OnDrainCheckPassed, m.onDrained)
+	service.Handle(t, events.OnDrainCheckBlocked, m.onDrainBlocked)
+	service.Handle(t, events.OnUnassignCompleted, m.onUnassigned)
+	service.Handle(t, events.OnNamespaceGCCompleted, m.onCleanedUp)
+	service.Handle(t, events.OnNamespaceGCDeferred, m.onCleanedUp)
+	service.Handle(t, events.OnNodeLost, m.onNodeHealth)
+	service.Handle(t, events.OnNodeRecovered, m.onNodeHealth)
+
+	r := &reconciler{machine: m, term: t, engine: engine, queue: queue}
+	t.Reconcile(queue, service.Reconciler{Name: "clusters", Workers: 32, Run: r.run, Report: r.report})
+	records.Clusters.Each(t.Context, t.Store, func(c *records.Cluster) {
+		if c.Engine == kind {
+			queue.Wake(c.Key())
+		}
+	})
+	// In a scale-in by count it is inventory that chooses, by fencing.
+	records.Nodes.Watch(t.Context, t.Store, func(_, n *records.Node) {
+		if n != nil && n.Loan != nil && n.Loan.FencedBy != "" {
+			wake(n.Cluster.UID)
+		}
+	})
+}
+
+// current returns a copy of one of this engine's clusters, unless it has ended.
+func (m *machine) current(r ledger.Reader, key string) *records.Cluster {
+	if c := records.Clusters.Get(r, key); c != nil && c.Engine == m.kind && !c.Ended() {
+		return c
+	}
+	return nil
+}
