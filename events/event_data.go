@@ -8,6 +8,8 @@ type Assignment struct {
 	KubernetesNodeName string   `json:"kubernetesNodeName"`
 	Role               Role     `json:"role,omitempty"`
 	Capacity           Capacity `json:"capacity"`
+	// Allocatable is the part of Capacity that pods can have.
+	Allocatable Capacity `json:"allocatable,omitzero"`
 }
 
 // Want asks for nodes in one role, by name or by count.

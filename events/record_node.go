@@ -23,11 +23,13 @@ type Node struct {
 	Phase              NodePhase `json:"phase"`
 	Ready              bool      `json:"ready"`
 	// Lost is set once the node has not been ready for longer than the grace period.
-	Lost        bool              `json:"lost,omitempty"`
-	Maintenance bool              `json:"maintenance"`
-	Cordoned    bool              `json:"cordoned,omitempty"`
-	Cluster     *NodeOwner        `json:"cluster,omitempty"`
-	Capacity    Capacity          `json:"capacity"`
+	Lost        bool       `json:"lost,omitempty"`
+	Maintenance bool       `json:"maintenance"`
+	Cordoned    bool       `json:"cordoned,omitempty"`
+	Cluster     *NodeOwner `json:"cluster,omitempty"`
+	Capacity    Capacity   `json:"capacity"`
+	// Allocatable is the part of Capacity that pods can have.
+	Allocatable Capacity          `json:"allocatable,omitzero"`
 	Labels      map[string]string `json:"labels"`
 	// Message says what the node is waiting for, if anything.
 	Message   string    `json:"message,omitempty"`

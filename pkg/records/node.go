@@ -18,6 +18,8 @@ type Node struct {
 	Marked bool `json:"marked,omitempty"`
 	// Loan is set while a cluster holds the node.
 	Loan *Loan `json:"loan,omitempty"`
+	// Returning is the operation that is giving the node back to the pool.
+	Returning string `json:"returning,omitempty"`
 	// Unchecked keeps an idle node from being offered until it is seen to run no work.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// UnreadySince starts the grace period before the node is lost.
@@ -47,6 +49,8 @@ type NodeIntent struct {
 	OperationID string             `json:"operationId"`
 	Add         *events.NodeAdd    `json:"add,omitempty"`
 	Delete      *events.NodeDelete `json:"delete,omitempty"`
+	// Undoing is why an add is being taken back.
+	Undoing *events.Error `json:"undoing,omitempty"`
 }
 
 // Machine is how to reach a machine that Paddock joined.

@@ -4,20 +4,141 @@
 package inventory
 
 import (
+	"context"
+	"time"
+
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
 	"github.com/paddock-project/paddock/pkg/records"
 	"github.com/paddock-project/paddock/pkg/service"
 )
 
 // Service holds the service's settings.
-type Service struct{}
+type Service struct {
+	// LostAfter is how long a node may be unready before it is lost.
+	LostAfter time.Duration
+}
 
 // Name implements service.Service.
 func (*Service) Name() string { return records.Inventory }
 
 // Flags implements service.Service.
-func (*Service) Flags(*pflag.FlagSet) {}
+func (s *Service) Flags(flags *pflag.FlagSet) {
+	flags.DurationVar(&s.LostAfter, "node-lost-after", 2*time.Minute, "how long a node may be unready before it counts as lost")
+}
+
+// inventory is the state of one term.
+type inventory struct {
+	*Service
+	term    *service.Term
+	objects *nodeObjects
+
+	nodeQueue, claimQueue, drainQueue, returnQueue service.Queue
+}
 
 // Start implements service.Service.
-func (*Service) Start(*service.Term) error { return nil }
+func (s *Service) Start(t *service.Term) error {
+	inv := &inventory{
+		Service: s, term: t,
+		nodeQueue: t.NewQueue(), claimQueue: t.NewQueue(), drainQueue: t.NewQueue(), returnQueue: t.NewQueue(),
+	}
+	inv.objects = watchNodeObjects(t, func(name string) {
+		for _, n := range records.Nodes.Find(t.Store, records.KubernetesNodeTerm(name)) {
+			inv.nodeQueue.Wake(n.NodeName)
+		}
+	})
+	watchPodEndings(t, inv.onPodsChanged)
+
+	operation.Desk{Accept: acceptRequest, Stop: stopRequest}.Serve(t)
+	service.Handle(t, events.OnAssignRequested, onAssignRequested)
+	service.Handle(t, events.OnDrainCheckRequested, onDrainRequested)
+	service.Handle(t, events.OnDrainCheckWithdrawn, onDrainWithdrawn)
+	service.Handle(t, events.OnUnassignRequested, onUnassignRequested)
+
+	needs := []kube.Filler{inv.objects.cache}
+	t.Reconcile(inv.nodeQueue, service.Reconciler{Name: "nodes", Workers: 64, Needs: needs, Run: inv.reconcileNode, Report: reportNode})
+	t.Reconcile(inv.claimQueue, service.Reconciler{Name: "claims", Workers: 16, Needs: needs, Run: inv.reconcileClaim, Report: reportClaim})
+	t.Reconcile(inv.drainQueue, service.Reconciler{Name: "drains", Workers: 16, Needs: needs, Run: inv.reconcileDrain, Report: reportDrain})
+	t.Reconcile(inv.returnQueue, service.Reconciler{Name: "returns", Workers: 16, Needs: needs, Run: inv.reconcileReturn, Report: reportReturn})
+
+	records.Nodes.Each(t.Context, t.Store, func(n *records.Node) {
+		inv.nodeQueue.Wake(n.NodeName)
+		if n.Lost && n.Cluster != nil {
+			inv.wakeDrains(n.Cluster.String())
+		}
+	})
+	claims.Each(t.Context, t.Store, func(c *claim) { inv.claimQueue.Wake(c.OperationID) })
+	drains.Each(t.Context, t.Store, func(d *drain) { inv.drainQueue.Wake(d.OperationID) })
+	returns.Each(t.Context, t.Store, func(r *nodeReturn) { inv.returnQueue.Wake(r.OperationID) })
+	records.Jobs.Watch(t.Context, t.Store, func(_, job *records.Job) {
+		if job != nil && (job.Ended() || job.ReadyForEviction != "") {
+			inv.wakeDrains(events.ClusterKey(job.Engine, job.ClusterName))
+		}
+	})
+	operation.OnIntake(t, func() {
+		for _, d := range drains.Find(t.Store, unchecked) {
+			inv.drainQueue.Wake(d.OperationID)
+		}
+	})
+	forgetEvictions(t)
+	reconsiderWaiters(t)
+	return nil
+}
+
+func (inv *inventory) wakeDrains(clusterKey string) {
+	for _, d := range drains.Find(inv.term.Store, clusterKey) {
+		inv.drainQueue.Wake(d.OperationID)
+	}
+}
+
+func (inv *inventory) onPodsChanged(kubernetesNodeName string) {
+	for _, n := range records.Nodes.Find(inv.term.Store, records.KubernetesNodeTerm(kubernetesNodeName)) {
+		if n.Cluster != nil {
+			inv.wakeDrains(n.Cluster.String())
+		} else if n.Unchecked || n.Phase == events.NodeDeleting {
+			inv.nodeQueue.Wake(n.NodeName)
+		}
+	}
+}
+
+// reconsiderWaiters decides again on the claims and node requests that wait
+// for earlier requests, whenever something they may be waiting for has changed.
+func reconsiderWaiters(t *service.Term) {
+	queue := t.NewQueue()
+	wake := func() { queue.Wake("") }
+	records.Nodes.Watch(t.Context, t.Store, func(_, _ *records.Node) { wake() })
+	records.Clusters.Watch(t.Context, t.Store, func(_, _ *records.Cluster) { wake() })
+	records.Operations.Watch(t.Context, t.Store, func(before, _ *records.Operation) {
+		if before != nil && before.Queued() {
+			wake()
+		}
+	})
+	drains.Watch(t.Context, t.Store, func(_, _ *drain) { wake() })
+	operation.OnIntake(t, wake)
+	wake()
+	t.Reconcile(queue, service.Reconciler{Name: "waiters", Run: func(context.Context, string) error {
+		var again []func(*ledger.Tx)
+		for _, c := range pendingClaims(t.Store) {
+			again = append(again, func(tx *ledger.Tx) { decideClaim(tx, c.OperationID) })
+		}
+		for _, op := range operation.Queue(t.Store, "node") {
+			if op.Phase == events.OperationPending {
+				again = append(again, func(tx *ledger.Tx) { advanceNode(tx, op.ResourceRef) })
+			}
+		}
+		for i, fn := range again {
+			run := t.Submit
+			if i == len(again)-1 { // waiting for the last keeps the rounds apart
+				run = t.Commit
+			}
+			if err := run(fn); err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
+}

@@ -1,0 +1,178 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// adopt takes the next step of an add. One that fails is undone before its operation ends.
+func (inv *inventory) adopt(ctx context.Context, n *records.Node) error {
+	step := inv.admit
+	if !n.Marked {
+		step = inv.reserve
+	}
+	return inv.undoOnFailure(n, step(ctx, n))
+}
+
+func (inv *inventory) undoOnFailure(n *records.Node, err error) error {
+	failure := service.OutcomeOf(err).Failure
+	if failure == nil {
+		return err
+	}
+	return inv.commitIntent(n, func(tx *ledger.Tx, now *records.Node) {
+		undoAdd(now, failure)
+		records.Nodes.Put(tx, now)
+	})
+}
+
+// reserve finds the Node object, and commits the intent to mark it.
+func (inv *inventory) reserve(ctx context.Context, n *records.Node) error {
+	node, err := inv.find(ctx, n)
+	if err != nil {
+		return err
+	}
+	if refusal := unadoptable(node, n.Intent.Add); refusal != nil {
+		return refusal
+	}
+	if _, marked := node.Labels[kube.OwnerKey]; marked { // the cache may be behind a hand-back
+		if node, err = inv.objects.live(ctx, node.Name); node == nil {
+			return errOrGone(err, n)
+		}
+	}
+	return inv.commitIntent(n, func(tx *ledger.Tx, now *records.Node) {
+		if twins := records.Nodes.Find(tx, records.KubernetesNodeTerm(node.Name)); len(twins) > 0 {
+			undoAdd(now, events.Errorf(events.AlreadyExists, "the Node %s is in the pool already, as %s", node.Name, twins[0].NodeName))
+		} else if owner, marked := node.Labels[kube.OwnerKey]; marked {
+			undoAdd(now, events.Errorf(events.NodeUnavailable, "the Node %s is labelled %s=%s but this Paddock has no record of it; "+
+				"if no other Paddock uses it, remove that label and taint", node.Name, kube.OwnerKey, owner))
+		} else {
+			now.KubernetesNodeName, now.Marked = node.Name, true
+		}
+		records.Nodes.Put(tx, now)
+	})
+}
+
+// errOrGone returns err, or if that is nil, says that the Node object has gone.
+func errOrGone(err error, n *records.Node) error {
+	if err != nil {
+		return err
+	}
+	return events.Errorf(events.NotFound, "the Node of %s was deleted while it was being added", n.NodeName)
+}
+
+func (inv *inventory) find(ctx context.Context, n *records.Node) (*corev1.Node, error) {
+	if node := inv.objects.cache.Get("", n.NodeName); ready(node) {
+		return node, nil
+	}
+	// A Node made a moment ago may not be in the cache.
+	if n.NodeName != "." && n.NodeName != ".." {
+		if node, err := inv.objects.live(ctx, n.NodeName); node != nil || err != nil {
+			return node, err
+		}
+	}
+	if n.Address == "" {
+		return nil, events.Errorf(events.NotFound, "Kubernetes has no Node named %s; give its internal IP as address, or sshSecretRef to join the machine", n.NodeName)
+	}
+	found := inv.objects.cache.Find(n.Address)
+	if len(found) == 0 {
+		all, err := inv.term.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("list the Nodes: %w", err)
+		}
+		for i := range all.Items {
+			if slices.Contains(internalIPs(&all.Items[i]), n.Address) {
+				found = append(found, &all.Items[i])
+			}
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil, events.Errorf(events.NotFound, "Kubernetes has no Node named %s or with the internal IP %s; give sshSecretRef to join the machine", n.NodeName, n.Address)
+	case 1:
+		return found[0], nil
+	}
+	return nil, events.FieldErrorf("address", "the Nodes %s and %s both have the internal IP %s; add one by its name", found[0].Name, found[1].Name, n.Address)
+}
+
+func unadoptable(node *corev1.Node, add *events.NodeAdd) *events.Error {
+	for _, role := range []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"} {
+		_, labelled := node.Labels[role]
+		if labelled || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == role }) {
+			return events.Errorf(events.Forbidden, "the Node %s is part of the control plane, and is never lent out", node.Name)
+		}
+	}
+	return tooSmall(node.Name, capacityOf(node.Status.Capacity), add.Capacity)
+}
+
+func tooSmall(name string, has events.Capacity, least *events.Capacity) *events.Error {
+	if least == nil {
+		return nil
+	}
+	for _, size := range []struct{ field, has, least string }{{"cpu", has.CPU, least.CPU}, {"memory", has.Memory, least.Memory}} {
+		if size.least == "" {
+			continue
+		}
+		wanted, err := resource.ParseQuantity(size.least)
+		if err != nil {
+			return events.FieldErrorf("capacity."+size.field, "%v", err)
+		}
+		if actual, _ := resource.ParseQuantity(size.has); actual.Cmp(wanted) < 0 {
+			return events.Errorf(events.InsufficientCapacity, "%s has %s %s, less than the %s asked for in capacity.%s", name, size.field, size.has, size.least, size.field)
+		}
+	}
+	return nil
+}
+
+// admit marks the Node, and only then looks at its pods, so that none can land in between.
+func (inv *inventory) admit(ctx context.Context, n *records.Node) error {
+	node, err := inv.objects.mark(ctx, n.NodeName)
+	if node == nil {
+		return errOrGone(err, n)
+	}
+	work, err := inv.workOnNode(ctx, n)
+	if err != nil {
+		return err
+	}
+	if blockers := blockersOf(work); len(blockers) > 0 {
+		refusal := events.Errorf(events.NodeUnavailable, "the node runs others' work: %s; drain it first", events.DescribeBlockers(blockers))
+		refusal.Details = &events.ErrorDetails{Blockers: blockers[:min(len(blockers), maxBlockers)]}
+		return refusal
+	}
+	return inv.commitIntent(n, func(tx *ledger.Tx, now *records.Node) {
+		observe(now, node)
+		now.Phase, now.Intent, now.Message = events.NodeIdle, nil, ""
+		records.Nodes.Put(tx, now)
+		ledger.Emit(tx, events.OnNodeAdded, n.Intent.OperationID, now.Node)
+		operation.Succeed(tx, n.Intent.OperationID, "The node "+n.NodeName+" is in the pool")
+		advanceNode(tx, events.NodeKey(n.NodeName))
+	})
+}
+
+// unadopt hands the Node back as it was, and ends the add.
+func (inv *inventory) unadopt(ctx context.Context, n *records.Node) error {
+	if _, err := inv.objects.mark(ctx, n.NodeName); err != nil {
+		return err
+	}
+	return inv.commitIntent(n, failAdd)
+}
+
+func failAdd(tx *ledger.Tx, n *records.Node) {
+	intent := n.Intent
+	n.Phase, n.Intent, n.Marked, n.KubernetesNodeName, n.Message = events.NodeFailed, nil, false, "", ""
+	records.Nodes.Put(tx, n)
+	ledger.Emit(tx, events.OnNodeFailed, intent.OperationID, n.Node)
+	operation.Fail(tx, intent.OperationID, intent.Undoing)
+	advanceNode(tx, events.NodeKey(n.NodeName))
+}

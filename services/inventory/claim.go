@@ -1,0 +1,113 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// claim is an assign.requested that has not been answered. Once it has Nodes,
+// they are the cluster's, and only their Node objects are still to be marked.
+type claim struct {
+	OperationID string `json:"operationId"`
+	Seq         uint64 `json:"seq"`
+	events.Assign
+}
+
+var claims = ledger.NewTable(ledger.Schema[claim]{Kind: "claim", Key: func(c *claim) string { return c.OperationID }})
+
+func pendingClaims(r ledger.Reader) []*claim {
+	pending := slices.DeleteFunc(claims.Live(r), func(c *claim) bool { return len(c.Nodes) > 0 })
+	slices.SortFunc(pending, func(a, b *claim) int { return cmp.Compare(a.Seq, b.Seq) })
+	return pending
+}
+
+func onAssignRequested(tx *ledger.Tx, operationID string, assign *events.Assign) {
+	claims.Put(tx, &claim{OperationID: operationID, Seq: seqOf(tx, operationID), Assign: *assign})
+	decideClaim(tx, operationID)
+}
+
+func seqOf(r ledger.Reader, operationID string) uint64 {
+	if op := records.Operations.Peek(r, operationID); op != nil {
+		return op.Seq
+	}
+	return 0
+}
+
+// decideClaim takes all of a claim's nodes in one commit, or none.
+func decideClaim(tx *ledger.Tx, id string) {
+	c := claims.Get(tx, id)
+	if c == nil || len(c.Nodes) > 0 {
+		return
+	}
+	var result allocation
+	switch op := records.Operations.Peek(tx, id); {
+	case op == nil || op.Ended():
+		result.refusal = events.Errorf(events.NodeUnavailable, "the operation ended before its nodes were claimed")
+	case !operation.TakenIn(tx, op, records.Inventory):
+		return // a matter of moments, and not worth a commit
+	default:
+		result = allocate(tx, earlierThan(tx, op), &c.Assign)
+	}
+	switch {
+	case result.wait != "":
+		operation.Relay(tx, id, c.Cluster, service.Outcome{Message: result.wait})
+	case result.refusal != nil:
+		c.Error = result.refusal
+		answerClaim(tx, c, events.OnAssignRefused)
+	default:
+		grant(tx, c, result.nodes)
+	}
+}
+
+func grant(tx *ledger.Tx, c *claim, nodes []events.Assignment) {
+	for _, node := range nodes {
+		node.AssignmentID = "a" + strings.ToLower(rand.Text()[:11])
+		c.Nodes = append(c.Nodes, node)
+		records.Nodes.Update(tx, node.NodeName, func(n *records.Node) {
+			n.Phase, n.Loan = events.NodeAssigned, &records.Loan{AssignmentID: node.AssignmentID}
+			n.Cluster = &events.NodeOwner{Engine: c.Cluster.Engine, ClusterName: c.Cluster.ClusterName, UID: c.Cluster.UID, Role: node.Role}
+		})
+	}
+	claims.Put(tx, c)
+	operation.EndRelay(tx, c.OperationID)
+}
+
+func answerClaim(tx *ledger.Tx, c *claim, topic events.Topic[events.Assign]) {
+	claims.Delete(tx, c.OperationID)
+	operation.EndRelay(tx, c.OperationID)
+	ledger.Emit(tx, topic, c.OperationID, c.Assign)
+}
+
+func (inv *inventory) reconcileClaim(ctx context.Context, id string) error {
+	c := claims.Peek(inv.term.Store, id)
+	if c == nil || len(c.Nodes) == 0 {
+		return nil
+	}
+	if err := inv.objects.markAll(ctx, c.Nodes); err != nil {
+		return err
+	}
+	return inv.term.Commit(func(tx *ledger.Tx) { answerClaim(tx, c, events.OnAssignCompleted) })
+}
+
+func reportClaim(tx *ledger.Tx, id string, outcome service.Outcome) {
+	if c := claims.Peek(tx, id); c != nil {
+		operation.Relay(tx, id, c.Cluster, outcome)
+	}
+}
+
+// onLoan returns a copy of an assignment's node, unless that loan is over.
+func onLoan(r ledger.Reader, assignment events.Assignment) *records.Node {
+	if n := records.Nodes.Get(r, assignment.NodeName); n != nil && n.Loan != nil && n.Loan.AssignmentID == assignment.AssignmentID {
+		return n
+	}
+	return nil
+}

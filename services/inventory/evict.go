@@ -1,0 +1,111 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// evictAgain is how soon an eviction that was held back is tried again.
+// Kubernetes does not say when a disruption budget would allow it.
+const evictAgain = 2 * time.Second
+
+// evict removes the pods that it may, and returns what it is still waiting for.
+func (inv *inventory) evict(ctx context.Context, d *drain, work []workPod, jobs []events.Blocker) error {
+	err := inv.commitDrain(d.OperationID, func(tx *ledger.Tx, _ *drain) {
+		for _, pod := range work {
+			notice(tx, d, pod.Job, pod.terminating && records.Evictions.Peek(tx, pod.Job) != nil && logSaved(tx, d, pod.Job))
+		}
+		for _, job := range jobs[:min(len(jobs), maxBlockers)] { // the rest follow as these end
+			notice(tx, d, job.Job, !slices.ContainsFunc(work, func(pod workPod) bool { return pod.Job == job.Job }))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var again time.Duration
+	for i, pod := range work {
+		if pod.terminating {
+			continue
+		}
+		if drains.Peek(inv.term.Store, d.OperationID) == nil {
+			return nil
+		}
+		if work[i].Reason, err = inv.evictPod(ctx, d, pod); err != nil {
+			return err
+		}
+		if work[i].Reason != terminating {
+			again = evictAgain
+		}
+	}
+	return service.WaitingFor(again, "Evicting: %s", events.DescribeBlockers(append(blockersOf(work), jobs...)))
+}
+
+// evictPod returns the reason why the pod is still there.
+func (inv *inventory) evictPod(ctx context.Context, d *drain, pod workPod) (string, error) {
+	if !logSaved(inv.term.Store, d, pod.Job) {
+		return "its log is being saved", nil
+	}
+	err := inv.term.Kube.PolicyV1().Evictions(pod.namespace).Evict(ctx, &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.namespace, Name: pod.name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.uid}},
+	})
+	switch {
+	case apierrors.IsTooManyRequests(err):
+		return "a disruption budget forbids it", nil
+	case apierrors.IsNotFound(err):
+		return terminating, nil
+	case err != nil:
+		return "", fmt.Errorf("evict %s: %w", pod.Name, err)
+	}
+	return terminating, inv.term.Commit(func(tx *ledger.Tx) { notice(tx, d, pod.Job, true) })
+}
+
+// notice tells job-submitter of an eviction, to come or done.
+func notice(tx *ledger.Tx, d *drain, jobID string, hit bool) {
+	if job := records.Jobs.Peek(tx, jobID); job == nil || (job.Ended() && !job.LogPending) {
+		return
+	}
+	eviction := records.Evictions.Get(tx, jobID)
+	if eviction == nil {
+		eviction = &records.Eviction{JobID: jobID, OperationID: d.OperationID, NoticedAt: tx.Now()}
+	}
+	eviction.Hit = eviction.Hit || hit
+	records.Evictions.Put(tx, eviction)
+}
+
+// logSaved reports whether a job's pods may go without the loss of a log that could have been kept.
+func logSaved(r ledger.Reader, d *drain, jobID string) bool {
+	job := records.Jobs.Peek(r, jobID)
+	if job == nil || (job.Ended() && !job.LogPending) || job.ReadyForEviction == d.OperationID {
+		return true
+	}
+	eviction := records.Evictions.Peek(r, jobID)
+	return eviction != nil && time.Since(eviction.NoticedAt) > records.LogPatience
+}
+
+// forgetEvictions deletes each notice once its job is over.
+func forgetEvictions(t *service.Term) {
+	queue := t.NewQueue()
+	records.Evictions.Each(t.Context, t.Store, func(e *records.Eviction) { queue.Wake(e.JobID) })
+	records.Jobs.Watch(t.Context, t.Store, func(_, job *records.Job) {
+		if job != nil && records.Evictions.Peek(t.Store, job.OperationID) != nil {
+			queue.Wake(job.OperationID)
+		}
+	})
+	t.Transact(queue, "evictions", func(tx *ledger.Tx, jobID string) {
+		if job := records.Jobs.Peek(tx, jobID); job == nil || (job.Ended() && !job.LogPending) {
+			records.Evictions.Delete(tx, jobID)
+		}
+	})
+}

@@ -1,0 +1,166 @@
+package inventory
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+func acceptRequest(tx *ledger.Tx, op *records.Operation, _ events.Request) {
+	advanceNode(tx, op.ResourceRef)
+}
+
+// advanceNode starts a node's queued operations, until one has to wait.
+func advanceNode(tx *ledger.Tx, resource string) {
+	for _, op := range operation.Queue(tx, resource) {
+		n := records.Nodes.Get(tx, strings.TrimPrefix(resource, events.NodeKey("")))
+		if n != nil && n.Intent != nil && n.Intent.OperationID == op.OperationID {
+			return
+		}
+		request, refusal := operation.Request(op)
+		if refusal == nil {
+			if wait := reasonToWait(tx, op, request, n); wait != "" {
+				operation.Note(tx, op.OperationID, wait)
+				return
+			}
+			refusal = startRequest(tx, op.OperationID, request, n)
+		}
+		if refusal != nil {
+			operation.Fail(tx, op.OperationID, refusal)
+		}
+		if operation.Live(tx, op.OperationID) {
+			return
+		}
+	}
+}
+
+func reasonToWait(tx *ledger.Tx, op *records.Operation, request events.Request, n *records.Node) string {
+	remove, deletes := request.(*events.NodeDelete)
+	_, adds := request.(*events.NodeAdd)
+	switch {
+	case n == nil:
+		return ""
+	case n.Intent != nil && (!deletes || !remove.Force):
+		return "Waiting until what " + n.Intent.OperationID + " began is finished or undone"
+	case adds:
+		return ""
+	case n.Returning != "":
+		return "Waiting for the node to come back from its cluster"
+	}
+	earlier := earlierThan(tx, op)
+	switch {
+	case n.Phase == events.NodeIdle:
+		return earlier.mayClaim(n)
+	case n.Cluster != nil && deletes:
+		return earlier.mayFree(n)
+	}
+	return ""
+}
+
+func startRequest(tx *ledger.Tx, id string, request events.Request, n *records.Node) *events.Error {
+	switch request := request.(type) {
+	case *events.NodeAdd:
+		return startAdd(tx, id, request, n)
+	case *events.NodeUpdate:
+		return update(tx, id, request, n)
+	default:
+		return startDelete(tx, id, request.(*events.NodeDelete), n)
+	}
+}
+
+func startAdd(tx *ledger.Tx, id string, add *events.NodeAdd, n *records.Node) *events.Error {
+	if n != nil && n.Phase != events.NodeFailed {
+		if difference := differs(n, add); difference != "" {
+			return events.Errorf(events.AlreadyExists, "the node %s is in the pool with %s; update it, or delete it first", n.NodeName, difference)
+		}
+		if refusal := tooSmall(n.NodeName, n.Capacity, add.Capacity); refusal != nil {
+			return refusal
+		}
+		operation.Succeed(tx, id, "The node "+n.NodeName+" is in the pool already")
+		return nil
+	}
+	if add.SSHSecretRef != "" {
+		return events.FieldErrorf("sshSecretRef", "this build cannot join machines over SSH")
+	}
+	added := &records.Node{
+		Node:   events.Node{NodeName: add.NodeName, Address: add.Address, Phase: events.NodeProvisioning, Labels: map[string]string{}, CreatedAt: tx.Now()},
+		Intent: &records.NodeIntent{OperationID: id, Add: add},
+	}
+	maps.Copy(added.Labels, add.Labels)
+	records.Nodes.Put(tx, added)
+	operation.Progress(tx, id, "Adopting", "Looking for the node in Kubernetes")
+	return nil
+}
+
+func differs(n *records.Node, add *events.NodeAdd) string {
+	switch {
+	case add.Address != "" && add.Address != n.Address:
+		return "the address " + n.Address
+	case !matches(add.Labels, n):
+		return "other labels"
+	}
+	return ""
+}
+
+func update(tx *ledger.Tx, id string, change *events.NodeUpdate, n *records.Node) *events.Error {
+	if n == nil {
+		return events.Errorf(events.NotFound, "there is no node %s; `paddock node list` shows the pool", change.NodeName)
+	}
+	for key, value := range change.Labels {
+		if value == nil {
+			delete(n.Labels, key)
+		} else {
+			n.Labels[key] = *value
+		}
+	}
+	if change.Maintenance != nil {
+		n.Maintenance = *change.Maintenance
+	}
+	records.Nodes.Put(tx, n)
+	ledger.Emit(tx, events.OnNodeUpdated, id, n.Node)
+	operation.Succeed(tx, id, "The node "+n.NodeName+" is updated")
+	return nil
+}
+
+func startDelete(tx *ledger.Tx, id string, remove *events.NodeDelete, n *records.Node) *events.Error {
+	if n == nil {
+		operation.Succeed(tx, id, "There is no node "+remove.NodeName+" to delete")
+		return nil
+	}
+	if n.Cluster != nil {
+		refusal := events.Errorf(events.NodeUnavailable, "the node %s is held by %s; scale it in first", n.NodeName, n.Cluster)
+		refusal.Details = &events.ErrorDetails{Nodes: []events.NodeConflict{{NodeName: n.NodeName, Reason: "is held by " + n.Cluster.String(), HeldBy: n.Cluster.String()}}}
+		return refusal
+	}
+	n.Phase, n.Intent = events.NodeDeleting, &records.NodeIntent{OperationID: id, Delete: remove}
+	records.Nodes.Put(tx, n)
+	operation.Irrevocable(tx, id)
+	operation.Progress(tx, id, "Deleting", "Taking the node out of the pool")
+	return nil
+}
+
+// stopRequest ends a cancelled or overdue operation at once. An add is undone
+// afterwards; a delete that has begun goes on.
+func stopRequest(tx *ledger.Tx, op *records.Operation) {
+	reason := op.Stop.Error
+	if reason == nil {
+		reason = events.Errorf(events.OnboardingFailed, "%s", op.Stop.Message)
+	}
+	operation.Stopped(tx, op.OperationID)
+	records.Nodes.Update(tx, strings.TrimPrefix(op.ResourceRef, events.NodeKey("")), func(n *records.Node) {
+		if n.Intent != nil && n.Intent.OperationID == op.OperationID {
+			undoAdd(n, reason)
+		}
+	})
+	advanceNode(tx, op.ResourceRef)
+}
+
+func undoAdd(n *records.Node, reason *events.Error) {
+	if n.Intent.Add != nil && n.Intent.Undoing == nil {
+		n.Intent.Undoing, n.LastError = reason, reason
+	}
+}

@@ -1,0 +1,114 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+const (
+	unfinished  = "status.phase!=Succeeded,status.phase!=Failed"
+	terminating = "terminating"
+	// sideBySide bounds the calls that one record makes to Kubernetes at once.
+	sideBySide = 16
+)
+
+// workPod is a pod that counts as running work.
+type workPod struct {
+	events.Blocker
+	namespace, name string
+	uid             types.UID
+	terminating     bool
+}
+
+func blockersOf(work []workPod) []events.Blocker {
+	blockers := make([]events.Blocker, len(work))
+	for i, pod := range work {
+		blockers[i] = pod.Blocker
+	}
+	return blockers
+}
+
+// workOn reads the nodes' pods live, in every namespace. Those on a lost node do not count.
+func (inv *inventory) workOn(ctx context.Context, nodes []events.Assignment) ([]workPod, error) {
+	found := make([][]workPod, len(nodes))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(sideBySide)
+	for i, node := range nodes {
+		if n := records.Nodes.Peek(inv.term.Store, node.NodeName); n != nil && !n.Lost {
+			group.Go(func() (err error) {
+				found[i], err = inv.workOnNode(ctx, n)
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	return slices.Concat(found...), err
+}
+
+func (inv *inventory) workOnNode(ctx context.Context, n *records.Node) ([]workPod, error) {
+	pods, err := inv.term.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: unfinished + ",spec.nodeName=" + n.KubernetesNodeName})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods on %s: %w", n.NodeName, err)
+	}
+	var work []workPod
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		exempt, err := inv.exempt(ctx, pod)
+		if err != nil {
+			return nil, err
+		} else if exempt {
+			continue
+		}
+		found := workPod{
+			Blocker:   events.Blocker{Kind: "Pod", Name: pod.Namespace + "/" + pod.Name, NodeName: n.NodeName},
+			namespace: pod.Namespace, name: pod.Name, uid: pod.UID, terminating: pod.DeletionTimestamp != nil,
+		}
+		if found.terminating {
+			found.Reason = terminating
+		}
+		if job := records.Jobs.Peek(inv.term.Store, pod.Labels[kube.JobLabel]); job != nil && n.Cluster != nil && job.ClusterUID == n.Cluster.UID {
+			found.Job = job.OperationID
+		}
+		work = append(work, found)
+	}
+	return work, nil
+}
+
+func (inv *inventory) exempt(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		// Any job can carry the annotation, but a mirror pod has no service account.
+		return mirror && pod.Spec.ServiceAccountName == "", nil
+	}
+	if owner.Kind == "DaemonSet" || owner.Kind == "Node" {
+		return true, nil
+	}
+	return inv.term.Kube.IsHelper(ctx, pod)
+}
+
+// watchPodEndings calls changed with the node of each pod that starts or ends.
+// The decisions themselves are made on live reads.
+func watchPodEndings(t *service.Term, changed func(kubernetesNodeName string)) {
+	kube.NewCache(t.Context, &corev1.Pod{}, t.Kube.CoreV1().Pods(""), kube.CacheOptions[*corev1.Pod]{
+		FieldSelector: unfinished + ",spec.nodeName!=",
+		Slim: func(pod *corev1.Pod) {
+			*pod = corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
+				Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName},
+			}
+		},
+		Changed: func(pod *corev1.Pod) { changed(pod.Spec.NodeName) },
+	})
+}
