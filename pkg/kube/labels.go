@@ -28,6 +28,8 @@ const (
 	AssignmentLabel = Prefix + "assignment"
 	// JobLabel marks a job's object and its pods with the job's operation id.
 	JobLabel = Prefix + "operation"
+	// WithDataLabel is "true" on what retained data is useless without, such as its password.
+	WithDataLabel = Prefix + "keep-with-data"
 	// AutoDeleteLabel is "true" on a namespace that goes with its cluster.
 	AutoDeleteLabel = Prefix + "auto-delete"
 

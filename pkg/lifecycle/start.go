@@ -73,7 +73,7 @@ func (m *machine) startCreate(tx *ledger.Tx, existing *records.Cluster, op *reco
 			ClusterName: creation.Name, Engine: m.kind, UID: "c" + strings.ToLower(rand.Text()[:15]),
 			ClusterSettings: creation.Settings, CreatedAt: tx.Now(),
 		},
-		Change: newChange(op), CreateDigest: digest,
+		Change: newChange(op), CreateDigest: digest, CreateSeq: op.Seq,
 	}
 	if c.Namespace == "" {
 		c.Namespace = kube.Name(string(m.kind)+"-"+c.ClusterName, 63)

@@ -20,4 +20,7 @@ func (*Service) Name() string { return records.Cleaner }
 func (*Service) Flags(*pflag.FlagSet) {}
 
 // Start implements service.Service.
-func (*Service) Start(*service.Term) error { return nil }
+func (*Service) Start(t *service.Term) error {
+	startCleanUps(t)
+	return nil
+}

@@ -1,0 +1,89 @@
+package cleaner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// answerPatience is how long a clean-up that only has to wait may keep its operation open.
+const answerPatience = 5 * time.Second
+
+// cleanUps removes what clusters leave behind, for one term.
+type cleanUps struct {
+	term  *service.Term
+	queue service.Queue
+}
+
+func startCleanUps(t *service.Term) {
+	c := &cleanUps{term: t, queue: t.NewQueue()}
+	service.Handle(t, events.OnNamespaceGCRequested, func(tx *ledger.Tx, operationID string, gc *events.NamespaceGC) {
+		records.CleanUps.Put(tx, &records.CleanUp{OperationID: operationID, Since: tx.Now(), NamespaceGC: *gc})
+	})
+	t.Reconcile(c.queue, service.Reconciler{Name: "clean-ups", Workers: 8, Run: c.reconcile})
+	records.CleanUps.Watch(t.Context, t.Store, func(before, after *records.CleanUp) {
+		if before == nil {
+			c.queue.Wake(after.OperationID)
+		}
+	})
+	for _, cleanUp := range records.CleanUps.Live(t.Store) {
+		c.queue.Wake(cleanUp.OperationID)
+	}
+	records.Jobs.Watch(t.Context, t.Store, func(_, job *records.Job) {
+		if job != nil && job.Ended() && job.ClusterUID != "" {
+			for _, cleanUp := range records.CleanUps.Find(t.Store, job.ClusterUID) {
+				c.queue.Wake(cleanUp.OperationID)
+			}
+		}
+	})
+}
+
+func (c *cleanUps) reconcile(ctx context.Context, id string) error {
+	cleanUp := records.CleanUps.Get(c.term.Store, id)
+	if cleanUp == nil {
+		return nil
+	}
+	s := &sweep{term: c.term, gc: &cleanUp.NamespaceGC}
+	s.run(ctx)
+	setback := s.setback()
+	patience := answerPatience - time.Since(cleanUp.Since)
+	answer := setback == nil || len(s.failures) > 0 || patience <= 0
+	if !answer {
+		c.queue.WakeAt(id, cleanUp.Since.Add(answerPatience))
+	}
+	err := c.term.Commit(func(tx *ledger.Tx) {
+		next := *cleanUp
+		next.Deleted = slices.Concat(cleanUp.Deleted, s.deleted)
+		next.Deleted = next.Deleted[:min(len(next.Deleted), maxListed)]
+		if answer {
+			next.Remaining = s.remaining[:min(len(s.remaining), maxListed)]
+		}
+		if setback == nil {
+			records.CleanUps.Delete(tx, id)
+			ledger.Emit(tx, events.OnNamespaceGCCompleted, id, next.NamespaceGC)
+			return
+		}
+		records.CleanUps.Put(tx, &next)
+		if !slices.EqualFunc(next.Remaining, cleanUp.Remaining, func(a, b events.Leftover) bool { return a.Object == b.Object }) {
+			ledger.Emit(tx, events.OnNamespaceGCDeferred, id, next.NamespaceGC)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return setback
+}
+
+// setback is nil if the sweep has left nothing to come back for.
+func (s *sweep) setback() error {
+	if len(s.failures) > 0 {
+		return errors.Join(s.failures...)
+	}
+	return s.wait
+}

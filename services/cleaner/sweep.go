@@ -1,0 +1,230 @@
+package cleaner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// maxListed keeps an event small.
+const maxListed = 200
+
+// kind is a kind of object that Paddock creates.
+type kind struct {
+	name     string
+	resource schema.GroupVersionResource
+}
+
+var (
+	namespaces = kind{"Namespace", corev1.SchemeGroupVersion.WithResource("namespaces")}
+	volumes    = kind{"PersistentVolume", corev1.SchemeGroupVersion.WithResource("persistentvolumes")}
+	claims     = kind{"PersistentVolumeClaim", corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")}
+	pods       = kind{"Pod", corev1.SchemeGroupVersion.WithResource("pods")}
+
+	statefulSets = kind{"StatefulSet", appsv1.SchemeGroupVersion.WithResource("statefulsets")}
+	// clusterKinds has controllers before their pods, and pods before what they use.
+	clusterKinds = []kind{
+		{"SparkApplication", schema.GroupVersionResource{Group: "sparkoperator.k8s.io", Version: "v1beta2", Resource: "sparkapplications"}},
+		{"Job", batchv1.SchemeGroupVersion.WithResource("jobs")},
+		statefulSets, pods,
+		{"Service", corev1.SchemeGroupVersion.WithResource("services")},
+		{"ConfigMap", corev1.SchemeGroupVersion.WithResource("configmaps")},
+		{"Secret", corev1.SchemeGroupVersion.WithResource("secrets")},
+		{"RoleBinding", rbacv1.SchemeGroupVersion.WithResource("rolebindings")},
+		{"Role", rbacv1.SchemeGroupVersion.WithResource("roles")},
+		{"ServiceAccount", corev1.SchemeGroupVersion.WithResource("serviceaccounts")},
+		{"NetworkPolicy", networkingv1.SchemeGroupVersion.WithResource("networkpolicies")},
+	}
+)
+
+// sweep is one try at a clean-up. It goes on past what it cannot remove.
+type sweep struct {
+	term *service.Term
+	gc   *events.NamespaceGC
+
+	mu        sync.Mutex
+	deleted   []string
+	remaining []events.Leftover
+	failures  []error
+	wait      error
+}
+
+// note records what became of an object. err is a reconciler's.
+func (s *sweep) note(object string, deleted bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if deleted {
+		s.deleted = append(s.deleted, object)
+	}
+	if err == nil {
+		return
+	}
+	s.remaining = append(s.remaining, events.Leftover{Object: object, Reason: err.Error()})
+	if outcome := service.OutcomeOf(err); outcome.Retrying || outcome.Failure != nil {
+		// As text, because no failure ends a clean-up.
+		s.failures = append(s.failures, fmt.Errorf("%s: %s", object, err.Error()))
+	} else {
+		s.wait = err
+	}
+}
+
+func (s *sweep) run(ctx context.Context) {
+	if s.gc.Release {
+		s.clearCluster(ctx)
+	} else {
+		s.clearNodes(ctx)
+	}
+	slices.SortFunc(s.remaining, func(a, b events.Leftover) int { return cmp.Compare(a.Object, b.Object) })
+}
+
+func (s *sweep) clearCluster(ctx context.Context) {
+	for _, job := range records.Jobs.Find(s.term.Store, s.gc.Cluster.Key()) {
+		if job.ClusterUID == s.gc.Cluster.UID && (!job.Ended() || job.LogPending) {
+			s.note(namespaces.name+"/"+s.gc.Namespace, false, awaitLog(job.OperationID))
+			return
+		}
+	}
+	selector := labels.SelectorFromSet(kube.Labels(s.gc.Cluster.UID)).String()
+	var steps sync.WaitGroup
+	steps.Go(func() {
+		if !s.removeNamespace(ctx) {
+			s.removeAll(ctx, selector, clusterKinds...)
+		}
+		if !s.gc.RetainData { // also in a terminating namespace: they may have Paddock's finalizer
+			s.removeAll(ctx, selector, claims)
+		}
+	})
+	if !s.gc.RetainData {
+		steps.Go(func() { s.removeAll(ctx, selector, volumes) })
+	}
+	steps.Wait()
+}
+
+func awaitLog(jobID string) error {
+	return service.Waiting("the log of the job %s is still to be saved", jobID)
+}
+
+// removeNamespace reports whether the namespace is gone or going.
+func (s *sweep) removeNamespace(ctx context.Context) bool {
+	object, gone, kept := namespaces.name+"/"+s.gc.Namespace, true, ""
+	deleted, err := s.term.Kube.DeleteOwned(ctx, namespaces.resource, "", s.gc.Namespace, func(namespace metav1.Object) bool {
+		gone = false
+		switch {
+		case !kube.OwnedBy(namespace, s.gc.Cluster.UID):
+		case s.gc.RetainData:
+			kept = "retainData was set"
+		case namespace.GetLabels()[kube.AutoDeleteLabel] != "true":
+			kept = "its label " + kube.AutoDeleteLabel + " is not true"
+		default:
+			gone = true
+		}
+		return gone
+	})
+	s.note(object, deleted, err)
+	if kept != "" {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.remaining = append(s.remaining, events.Leftover{Object: object, Reason: "kept, because " + kept})
+	}
+	return gone && err == nil
+}
+
+func (s *sweep) clearNodes(ctx context.Context) {
+	var ids []string
+	for _, node := range s.gc.Nodes {
+		ids = append(ids, node.AssignmentID)
+	}
+	own := labels.SelectorFromSet(kube.Labels(s.gc.Cluster.UID)).String()
+	selector := own + "," + kube.AssignmentLabel + " in (" + strings.Join(ids, ",") + ")"
+	s.removeJobPods(ctx, own+","+kube.JobLabel)
+	s.removeAll(ctx, selector, statefulSets, pods, claims, volumes)
+}
+
+// removeJobPods removes the finished pods of finished jobs from the nodes that have left.
+func (s *sweep) removeJobPods(ctx context.Context, selector string) {
+	list, err := s.term.Kube.CoreV1().Pods(s.gc.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		s.note(pods.name+"/*", false, err)
+		return
+	}
+	for i := range list.Items {
+		pod := &list.Items[i]
+		job := records.Jobs.Peek(s.term.Store, pod.Labels[kube.JobLabel])
+		switch {
+		case !kube.Finished(pod) || pod.DeletionTimestamp != nil || !s.hasLeft(pod.Spec.NodeName):
+		case job != nil && !job.Ended(): // it goes with its job
+		case job != nil && job.LogPending:
+			s.note(pods.name+"/"+pod.Name, false, awaitLog(job.OperationID))
+		default:
+			s.remove(ctx, pods, pod)
+		}
+	}
+}
+
+// hasLeft is false for a node that the cluster has been given again: its pods may be new.
+func (s *sweep) hasLeft(kubernetesNodeName string) bool {
+	return slices.ContainsFunc(s.gc.Nodes, func(node events.Assignment) bool {
+		now := records.Nodes.Peek(s.term.Store, node.NodeName)
+		back := now != nil && now.Loan != nil && now.Cluster.UID == s.gc.Cluster.UID && now.Loan.AssignmentID != node.AssignmentID
+		return node.KubernetesNodeName == kubernetesNodeName && !back
+	})
+}
+
+// removeAll deletes the objects that a live read shows to match, kind by kind.
+func (s *sweep) removeAll(ctx context.Context, selector string, kinds ...kind) {
+	found := make([][]metav1.PartialObjectMetadata, len(kinds))
+	var reads sync.WaitGroup
+	for i, k := range kinds {
+		reads.Go(func() {
+			namespace := s.gc.Namespace
+			if k == volumes {
+				namespace = ""
+			}
+			list, err := s.term.Kube.Metadata.Resource(k.resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+			if err == nil {
+				found[i] = list.Items
+			} else if !apierrors.IsNotFound(err) { // the Spark operator need not be installed
+				s.note(k.name+"/*", false, err)
+			}
+		})
+	}
+	reads.Wait()
+	for i, k := range kinds {
+		for j := range found[i] {
+			if object := &found[i][j]; !s.gc.RetainData || object.Labels[kube.WithDataLabel] != "true" {
+				s.remove(ctx, k, object)
+			}
+		}
+	}
+}
+
+func (s *sweep) remove(ctx context.Context, k kind, object metav1.Object) {
+	if object.GetDeletionTimestamp() != nil {
+		return
+	}
+	deleted, err := true, s.term.Kube.DeleteAsRead(ctx, k.resource, object)
+	if apierrors.IsConflict(err) {
+		deleted, err = s.term.Kube.DeleteOwned(ctx, k.resource, object.GetNamespace(), object.GetName(), func(live metav1.Object) bool {
+			return live.GetUID() == object.GetUID() && kube.OwnedBy(live, s.gc.Cluster.UID)
+		})
+	}
+	s.note(k.name+"/"+object.GetName(), deleted && err == nil, err)
+}
