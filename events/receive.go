@@ -49,3 +49,8 @@ func DecodeRequest(kind RequestKind, data []byte) (Request, *Error) {
 	}
 	return nil, Errorf(InvalidRequest, "there is no request %q", kind)
 }
+
+// Apply returns the settings with the update's patch merged in.
+func (u ClusterUpdate) Apply(settings ClusterSettings) (ClusterSettings, *Error) {
+	return settings, Errorf(InvalidRequest, "this build cannot update clusters")
+}
