@@ -26,3 +26,14 @@ func FreeAddress() string {
 	}
 	panic("no free port on 127.0.0.1")
 }
+
+// Listening returns a check, for Await, that something accepts connections at an address.
+func Listening(address string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+}

@@ -76,6 +76,16 @@ func Start(ctx context.Context, client kubernetes.Interface, log *slog.Logger, w
 	return k
 }
 
+// Process returns the latest run of a pod, or nil if it has not started.
+func (k *Kubelet) Process(namespace, pod string) *Process {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if state := k.states[cache.NewObjectName(namespace, pod)]; state != nil {
+		return state.process.Load()
+	}
+	return nil
+}
+
 // stateOf returns a pod's state, after stopping an earlier pod of its name.
 func (k *Kubelet) stateOf(name cache.ObjectName, pod *corev1.Pod) *podState {
 	k.mu.Lock()
@@ -95,7 +105,9 @@ func (k *Kubelet) stateOf(name cache.ObjectName, pod *corev1.Pod) *podState {
 	return state
 }
 
-func loopbackIP(n uint32) string { return fmt.Sprintf("127.%d.%d.%d", byte(n>>16), byte(n>>8), byte(n)) }
+func loopbackIP(n uint32) string {
+	return fmt.Sprintf("127.%d.%d.%d", byte(n>>16), byte(n>>8), byte(n))
+}
 
 func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 	pod, _ := k.pods.Pods(name.Namespace).Get(name.Name) // nil when it has gone
@@ -115,7 +127,7 @@ func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 		return k.report(ctx, pod, unreachableStatus(pod))
 	case pod.DeletionTimestamp != nil:
 		return k.terminate(ctx, pod, state)
-	case finished(pod) && pod.Annotations[Manual] != "true":
+	case finished(pod) && !isManual(pod):
 		return nil
 	case missingImage(pod) != "":
 		backingOff := time.Since(state.seen) >= restartDelay
@@ -132,6 +144,10 @@ func (k *Kubelet) keepRunning(ctx context.Context, pod *corev1.Pod, state *podSt
 	process := state.process.Load()
 	if process == nil {
 		process = k.run(ctx, pod, state)
+	}
+	if finished(pod) {
+		process.stop(nil) // a test has said so
+		return
 	}
 	if code := pod.Annotations[ExitNow]; code != "" && code != state.exitNow {
 		state.exitNow = code
@@ -191,7 +207,7 @@ func (k *Kubelet) terminate(ctx context.Context, pod *corev1.Pod, state *podStat
 }
 
 func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
-	if pod.Annotations[Manual] == "true" || equality.Semantic.DeepEqual(pod.Status, status) {
+	if isManual(pod) || equality.Semantic.DeepEqual(pod.Status, status) {
 		return nil
 	}
 	pod = pod.DeepCopy()

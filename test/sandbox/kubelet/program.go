@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,6 +32,14 @@ const (
 	// Manual, when "true", leaves the pod's status to a test.
 	Manual = prefix + "manual"
 )
+
+// ManualRegistry, at the start of a pod's image, does what Manual does. It is for pods that Paddock makes.
+const ManualRegistry = "manual.invalid/"
+
+func isManual(pod *corev1.Pod) bool {
+	return pod.Annotations[Manual] == "true" ||
+		slices.ContainsFunc(allContainers(pod), func(c corev1.Container) bool { return strings.HasPrefix(c.Image, ManualRegistry) })
+}
 
 // ErrNodeDown is the cause of a Program's context when its node has died.
 var ErrNodeDown = errors.New("the node is down")
@@ -128,7 +137,7 @@ func number(text string, fallback int32) int32 {
 // stopped, and a task succeeds at once unless it asks for something "missing".
 func ordinary(ctx context.Context, p *Process) Exit {
 	p.SetReady(true)
-	if p.Pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+	if p.Pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || isManual(p.Pod) {
 		return p.RunAsAnnotated(ctx, Never)
 	}
 	for i, container := range allContainers(p.Pod) {

@@ -32,14 +32,12 @@ func (k *Kubelet) withProcess(serve func(http.ResponseWriter, *http.Request, *Pr
 		if up, _ := k.nodeIsUp(pod.Spec.NodeName); !up {
 			panic(http.ErrAbortHandler) // a dead machine answers nothing
 		}
-		k.mu.Lock()
-		state := k.states[name]
-		k.mu.Unlock()
-		if state == nil || state.process.Load() == nil {
+		process := k.Process(name.Namespace, name.Name)
+		if process == nil {
 			http.Error(w, fmt.Sprintf("container %q in pod %q is waiting to start", r.PathValue("container"), name.Name), http.StatusBadRequest)
 			return
 		}
-		serve(w, r, state.process.Load())
+		serve(w, r, process)
 	}
 }
 

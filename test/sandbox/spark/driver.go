@@ -1,0 +1,104 @@
+package spark
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	typed "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/paddock-project/paddock/test/sandbox/kubelet"
+)
+
+// Workload runs the drivers that the stand-in operator makes. A driver creates
+// its executors under its own service account, as Spark does, so a missing
+// right or a refusal by admission fails the job.
+func Workload(admin *rest.Config) kubelet.Workload {
+	return func(pod *corev1.Pod) kubelet.Program {
+		if pod.Annotations[planAnnotation] == "" {
+			return nil
+		}
+		return func(ctx context.Context, p *kubelet.Process) kubelet.Exit {
+			p.Printf("INFO SparkContext: Running %s (simulated), submission %s", pod.Labels[appNameLabel], pod.Labels[submissionLabel])
+			exit, err := drive(ctx, admin, p)
+			if err != nil {
+				p.Printf("ERROR SparkContext: %v", err)
+				exit = kubelet.Exit{Code: 1}
+			}
+			p.Printf("INFO SparkContext: Stopped with exit code %d", exit.Code)
+			return exit
+		}
+	}
+}
+
+func drive(ctx context.Context, admin *rest.Config, p *kubelet.Process) (kubelet.Exit, error) {
+	var plan executorPlan
+	if err := json.Unmarshal([]byte(p.Pod.Annotations[planAnnotation]), &plan); err != nil {
+		return kubelet.Exit{}, err
+	}
+	config := rest.CopyConfig(admin)
+	config.Impersonate.UserName = "system:serviceaccount:" + p.Pod.Namespace + ":" + p.Pod.Spec.ServiceAccountName
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return kubelet.Exit{}, err
+	}
+	pods := client.CoreV1().Pods(p.Pod.Namespace)
+	own := metav1.ListOptions{LabelSelector: roleLabel + "=executor," + submissionLabel + "=" + p.Pod.Labels[submissionLabel]}
+	defer func() {
+		if !errors.Is(context.Cause(ctx), kubelet.ErrNodeDown) {
+			if err := pods.DeleteCollection(context.WithoutCancel(ctx), metav1.DeleteOptions{}, own); err != nil {
+				p.Printf("WARN KubernetesClusterSchedulerBackend: %v", err)
+			}
+		}
+	}()
+	for id := 1; id <= plan.Instances && err == nil; id++ {
+		err = persist(ctx, func(ctx context.Context) (bool, error) {
+			_, err := pods.Create(ctx, executorPod(plan, p.Pod, id), metav1.CreateOptions{})
+			return err == nil || apierrors.IsAlreadyExists(err), err
+		})
+	}
+	if err == nil && plan.Instances > 0 {
+		p.Printf("INFO ExecutorPodsAllocator: Requested %d executors", plan.Instances)
+		err = awaitExecutor(ctx, pods, own)
+	}
+	if err != nil && ctx.Err() == nil {
+		return kubelet.Exit{}, err
+	}
+	return p.RunAsAnnotated(ctx, time.Second), nil
+}
+
+func executorPod(plan executorPlan, driver *corev1.Pod, id int) *corev1.Pod {
+	pod := plan.Pod.DeepCopy()
+	pod.Name += strconv.Itoa(id)
+	pod.Labels["spark-exec-id"] = strconv.Itoa(id)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: driver.Name, UID: driver.UID, Controller: new(true)}}
+	return pod
+}
+
+// awaitExecutor makes a driver that has no room for executors hang, as a real one does.
+func awaitExecutor(ctx context.Context, pods typed.PodInterface, own metav1.ListOptions) error {
+	own.FieldSelector, own.ResourceVersion = "status.phase=Running", "0"
+	return persist(ctx, func(ctx context.Context) (bool, error) {
+		running, err := pods.List(ctx, own)
+		return err == nil && len(running.Items) > 0, err
+	})
+}
+
+// persist outlasts an absent API server, but not a refusal.
+func persist(ctx context.Context, try func(context.Context) (bool, error)) error {
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		done, err := try(ctx)
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+			return false, err
+		}
+		return done, nil
+	})
+}
