@@ -36,6 +36,9 @@ const (
 	// ClustersAnnotation lists the clusters that may use a Secret, ConfigMap or namespace.
 	ClustersAnnotation = Prefix + "clusters"
 	TTLAnnotation      = Prefix + "ttl-seconds"
+
+	// ClaimFinalizer keeps a volume claim until Paddock has decided that its data may go.
+	ClaimFinalizer = Prefix + "data-protection"
 )
 
 // Labels returns the labels of an object that Paddock creates for a cluster.
