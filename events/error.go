@@ -21,6 +21,8 @@ const (
 	JobFailed            Code = "JobFailed"
 	NotCancellable       Code = "NotCancellable"
 	DeadlineExceeded     Code = "DeadlineExceeded"
+	// Unavailable answers a query that is worth asking again. No operation ends with it.
+	Unavailable Code = "Unavailable"
 )
 
 // Error is a failure that trying again will not mend. Its message says what is

@@ -23,9 +23,13 @@ type Event struct {
 	// CorrelationID is the id of the request.
 	CorrelationID string `json:"correlationid,omitempty"`
 	// CausationID is the id of the event or request that this one answers.
-	CausationID string          `json:"causationid,omitempty"`
-	TraceParent string          `json:"traceparent,omitempty"`
-	Data        json.RawMessage `json:"data"`
+	CausationID string `json:"causationid,omitempty"`
+	TraceParent string `json:"traceparent,omitempty"`
+	// RequestSequence is set on operation.accepted, request.repeated and
+	// request.conflicted. It is the sequence that JetStream acknowledged the
+	// request with, so each of several senders of one id knows its own answer.
+	RequestSequence string          `json:"requestsequence,omitempty"`
+	Data            json.RawMessage `json:"data"`
 }
 
 // Kind is the event's "<noun>.<verb>".

@@ -1,8 +1,9 @@
 package events
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -24,33 +25,34 @@ type Received struct {
 // Receive reads a message published under RequestPrefix. fallbackID must be
 // unique to the message, and the same each time it is read.
 func Receive(subject string, header map[string][]string, body []byte, fallbackID string) Received {
-	kind := RequestKind(strings.TrimPrefix(subject, RequestPrefix))
-	got := Received{Kind: kind, Ref: RequestRef{Source: BareSource, ID: fallbackID, Type: kind.Type()}, Data: body}
-	if ids := header["Nats-Msg-Id"]; len(ids) > 0 {
-		got.Ref.ID = ids[0]
+	kind := RequestKind(clip(strings.ToValidUTF8(strings.TrimPrefix(subject, RequestPrefix), "?"), MaxAttribute))
+	envelope, bare, failure := ParseMessage(header, body)
+	got := Received{
+		Ref:  RequestRef{Source: BareSource, ID: fallbackID, Type: kind.Type()},
+		Kind: kind, TraceParent: envelope.TraceParent, Data: envelope.Data,
 	}
-	got.Request, got.Err = DecodeRequest(kind, body)
+	messageID := headerValue(header, "Nats-Msg-Id")
+	unusable := checkAttribute("Nats-Msg-Id", messageID)
+	switch {
+	case checkAttribute("id", envelope.ID) == nil && checkAttribute("source", envelope.Source) == nil:
+		got.Ref.Source, got.Ref.ID = envelope.Source, envelope.ID
+	case unusable == nil:
+		got.Ref.ID = messageID
+	case bare && messageID != "":
+		failure = cmp.Or(failure, unusable)
+	}
+	if failure == nil && !bare && envelope.Type != kind.Type() {
+		failure = FieldErrorf("type", "is %s, but the subject %s takes %q; make them agree", quote(envelope.Type), kind.Subject(), kind.Type())
+	}
+	_, unknown := NewRequest(kind)
+	if got.Err = cmp.Or(unknown, failure); got.Err != nil {
+		return got
+	}
+	var canonical []byte
+	if got.Request, canonical, got.Err = decodeRequest(kind, envelope.Data); got.Err == nil {
+		got.Data = canonical
+	}
 	return got
 }
 
-// DecodeRequest decodes and validates a request's data. It returns a pointer
-// to the kind's type.
-func DecodeRequest(kind RequestKind, data []byte) (Request, *Error) {
-	for _, request := range NewRequests() {
-		if request.Kind() != kind {
-			continue
-		}
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(request); err != nil {
-			return nil, Errorf(InvalidRequest, "%v", err)
-		}
-		return request, nil
-	}
-	return nil, Errorf(InvalidRequest, "there is no request %q", kind)
-}
-
-// Apply returns the settings with the update's patch merged in.
-func (u ClusterUpdate) Apply(settings ClusterSettings) (ClusterSettings, *Error) {
-	return settings, Errorf(InvalidRequest, "this build cannot update clusters")
-}
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

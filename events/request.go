@@ -11,7 +11,7 @@ type Request interface {
 // Deadline is the field that every request has.
 type Deadline struct {
 	// TimeoutSeconds counts from acceptance.
-	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
+	TimeoutSeconds int `json:"timeoutSeconds,omitempty" input:"positive"`
 }
 
 // Timeout implements Request.

@@ -50,9 +50,9 @@ type ClusterOptions struct {
 // Toleration has the fields of a Kubernetes toleration.
 type Toleration struct {
 	Key               string `json:"key,omitempty"`
-	Operator          string `json:"operator,omitempty"`
+	Operator          string `json:"operator,omitempty" enum:"Equal,Exists"`
 	Value             string `json:"value,omitempty"`
-	Effect            string `json:"effect,omitempty"`
+	Effect            string `json:"effect,omitempty" enum:"NoSchedule,PreferNoSchedule,NoExecute"`
 	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
 }
 
@@ -89,14 +89,14 @@ type ScaleIn struct {
 	ClusterName string    `json:"clusterName"`
 	NodeIDs     []string  `json:"nodeIds,omitempty"`
 	Count       int       `json:"count,omitempty"`
-	Drain       DrainMode `json:"drain,omitempty"`
+	Drain       DrainMode `json:"drain,omitempty" enum:"block,wait,evict"`
 	Deadline
 }
 
 // Release ends a cluster and gives its nodes back.
 type Release struct {
 	ClusterName string    `json:"clusterName"`
-	Drain       DrainMode `json:"drain,omitempty"`
+	Drain       DrainMode `json:"drain,omitempty" enum:"block,wait,evict"`
 	Deadline
 }
 

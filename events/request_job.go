@@ -7,9 +7,9 @@ type JobOptions struct {
 	ClusterName string            `json:"clusterName"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	// TTLSeconds is how long the job's Kubernetes objects stay after it ends.
-	TTLSeconds int `json:"ttlSeconds,omitempty"`
+	TTLSeconds int `json:"ttlSeconds,omitempty" input:"positive"`
 	// StartTimeoutSeconds counts from submission, and defaults to 600.
-	StartTimeoutSeconds int `json:"startTimeoutSeconds,omitempty"`
+	StartTimeoutSeconds int `json:"startTimeoutSeconds,omitempty" input:"positive"`
 	Deadline
 }
 
@@ -28,7 +28,7 @@ type StarRocksJob struct {
 
 // SQLSpec is the SQL of a StarRocks job.
 type SQLSpec struct {
-	SQL      string `json:"sql"`
+	SQL      string `json:"sql" input:"verbatim"`
 	Database string `json:"database,omitempty"`
 }
 

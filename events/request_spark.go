@@ -6,7 +6,7 @@ type SparkConfig struct {
 	Image            string            `json:"image,omitempty"`
 	SparkVersion     string            `json:"sparkVersion,omitempty"`
 	ImagePullSecrets []string          `json:"imagePullSecrets,omitempty"`
-	SparkConf        map[string]string `json:"sparkConf,omitempty"`
+	SparkConf        map[string]string `json:"sparkConf,omitempty" input:"verbatim"`
 	// Packages are Maven coordinates, resolved on each node before it counts as ready.
 	Packages     []string `json:"packages,omitempty"`
 	Repositories []string `json:"repositories,omitempty"`

@@ -17,7 +17,7 @@ type ComponentConfig struct {
 	StorageSize      string     `json:"storageSize,omitempty"`
 	StorageClassName string     `json:"storageClassName,omitempty"`
 	// Config is merged into fe.conf or be.conf.
-	Config map[string]string `json:"config,omitempty"`
+	Config map[string]string `json:"config,omitempty" input:"verbatim"`
 	Mounts []Mount           `json:"mounts,omitempty"`
 }
 
@@ -54,14 +54,14 @@ type StarRocksUpdate struct{ ClusterUpdate }
 type StarRocksScaleOut struct {
 	ScaleOut
 	// Role defaults to BE.
-	Role Role `json:"role,omitempty"`
+	Role Role `json:"role,omitempty" enum:"be,fe"`
 }
 
 // StarRocksScaleIn decommissions and removes BEs or FEs.
 type StarRocksScaleIn struct {
 	ScaleIn
 	// Role defaults to BE.
-	Role Role `json:"role,omitempty"`
+	Role Role `json:"role,omitempty" enum:"be,fe"`
 }
 
 // StarRocksRelease ends a StarRocks cluster.

@@ -63,3 +63,9 @@ func OperationID(source, id string) string {
 	sum := sha256.Sum256([]byte(source + "\n" + id))
 	return "op-" + hex.EncodeToString(sum[:10])
 }
+
+// Noun is the part before the dot.
+func (k EventKind) Noun() string { return RequestKind(k).Noun() }
+
+// Verb is the part after the dot.
+func (k EventKind) Verb() string { return RequestKind(k).Verb() }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock-project/paddock/pkg/broker"
 	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/query"
 	"github.com/paddock-project/paddock/pkg/service"
 	"github.com/paddock-project/paddock/services/cleaner"
 	"github.com/paddock-project/paddock/services/inventory"
@@ -131,6 +132,9 @@ func (o *serveOptions) serve(ctx context.Context, process service.Process, servi
 	group, ctx := errgroup.WithContext(ctx)
 	if len(services) > 0 {
 		if process.Store, err = ledger.Open(ctx, js, process.Log); err != nil {
+			return err
+		}
+		if err = query.Start(ctx, js.Conn(), process.Store, process.Log); err != nil {
 			return err
 		}
 	}

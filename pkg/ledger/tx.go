@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -72,6 +73,13 @@ func Emit[Data interface{ Resource() string }](tx *Tx, topic events.Topic[Data],
 		event.CausationID = event.CorrelationID
 	}
 	tx.events = append(tx.events, event)
+}
+
+// Answer is Emit for the event that answers the request at a place in the request stream.
+func Answer(tx *Tx, topic events.Topic[events.Operation], requestSeq uint64, op events.Operation) {
+	if Emit(tx, topic, op.OperationID, op); tx.err == nil {
+		tx.events[len(tx.events)-1].RequestSequence = strconv.FormatUint(requestSeq, 10)
+	}
 }
 
 func (tx *Tx) fail(err error) {

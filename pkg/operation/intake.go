@@ -64,7 +64,7 @@ func (d Desk) Take(tx *ledger.Tx, seq uint64, received events.Received) {
 		if first.Digest == digest {
 			topic = events.OnRequestRepeated
 		}
-		ledger.Emit(tx, topic, id, first.Operation)
+		ledger.Answer(tx, topic, seq, first.Operation)
 		return
 	}
 	op := &records.Operation{
@@ -78,7 +78,7 @@ func (d Desk) Take(tx *ledger.Tx, seq uint64, received events.Received) {
 		describe(tx, op, received)
 	}
 	records.Operations.Put(tx, op)
-	ledger.Emit(tx, events.OnOperationAccepted, id, op.Operation)
+	ledger.Answer(tx, events.OnOperationAccepted, seq, op.Operation)
 	if received.Err != nil {
 		Fail(tx, id, received.Err)
 	} else if cancel, ok := received.Request.(*events.Cancel); ok {

@@ -1,0 +1,139 @@
+package events
+
+import (
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+var (
+	clusterKeyForm = regexp.MustCompile(`^(spark|starrocks)/[A-Za-z0-9._-]{1,63}$`)
+	sparkKeyForm   = regexp.MustCompile(`^[^\s=\p{C}-][^\s=\p{C}]*$`)
+	packageForm    = regexp.MustCompile(`^\w[\w.-]*:\w[\w.-]*:\w[\w.+-]*$`)
+	configKeyForm  = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	databaseForm   = regexp.MustCompile(`^\P{C}{1,512}$`)
+)
+
+func (o ClusterOptions) check(c *checker) {
+	c.that(o.Namespace == "" || len(validation.IsDNS1123Label(o.Namespace)) == 0, "namespace",
+		"%s is not a namespace: use at most 63 lower-case letters, digits and '-'", quote(o.Namespace))
+	c.labels("labels", o.Labels)
+	c.labels("selector", o.Selector)
+	for i, toleration := range o.Tolerations {
+		toleration.check(c, index("tolerations", i))
+	}
+	c.each("secrets", o.Secrets, c.objectName)
+	c.each("configMaps", o.ConfigMaps, c.objectName)
+	c.each("allowFrom", o.AllowFrom, func(at, key string) {
+		c.form(at, key, clusterKeyForm, `a cluster, such as "spark/etl" or "starrocks/bi"`)
+	})
+}
+
+func (t Toleration) check(c *checker, at string) {
+	c.that(t.Key != "", at+".key", "is required: without it the toleration would match every taint, Paddock's own too")
+	c.that(!reservedKey(t.Key), at+".key", "taints under paddock.io/ keep clusters apart, and cannot be tolerated")
+	c.labelKey(at+".key", t.Key)
+	c.labelValue(at+".value", t.Value)
+	c.that(t.Operator != "Exists" || t.Value == "", at+".value", "cannot be given with the operator Exists")
+	c.that(t.TolerationSeconds == nil || t.Effect == "NoExecute", at+".tolerationSeconds", "needs the effect NoExecute")
+}
+
+func (s *SparkConfig) check(c *checker) {
+	if s == nil {
+		return
+	}
+	c.image("sparkConfig.image", s.Image)
+	c.form("sparkConfig.sparkVersion", s.SparkVersion, versionForm, `a version, such as "3.5.1"`)
+	c.each("sparkConfig.imagePullSecrets", s.ImagePullSecrets, c.objectName)
+	for _, key := range sortedKeys(s.SparkConf) {
+		c.that(sparkKeyForm.MatchString(key), member("sparkConfig.sparkConf", key), `is not a Spark property, such as "spark.executor.memory"`)
+	}
+	c.each("sparkConfig.packages", s.Packages, func(at, coordinates string) {
+		c.form(at, coordinates, packageForm, `a Maven package, as "group:artifact:version"`)
+	})
+	c.each("sparkConfig.repositories", s.Repositories, func(at, repository string) {
+		// Spark takes a comma for the end of the URL.
+		parsed, err := url.Parse(repository)
+		valid := err == nil && parsed.Scheme != "" && parsed.Opaque == "" && !strings.ContainsAny(repository, ", ")
+		c.that(valid, at, `must be one URL, such as "https://repo.example.com/maven2"`)
+		c.that(!valid || parsed.User == nil, at, "must not hold credentials, which everyone who reads events would see")
+	})
+}
+
+func (s *StarRocksConfig) check(c *checker) {
+	if s == nil {
+		c.that(false, "starRocksConfig", "is required, with at least a version")
+		return
+	}
+	c.required("starRocksConfig.version", s.Version)
+	c.form("starRocksConfig.version", s.Version, versionForm, `a version, such as "3.3.9"`)
+	c.each("starRocksConfig.imagePullSecrets", s.ImagePullSecrets, c.objectName)
+	c.objectName("starRocksConfig.rootPasswordSecretRef", s.RootPasswordSecretRef)
+	s.FE.check(c, "starRocksConfig.fe")
+	s.BE.check(c, "starRocksConfig.be")
+}
+
+func (s *ComponentConfig) check(c *checker, at string) {
+	if s == nil {
+		return
+	}
+	c.image(at+".image", s.Image)
+	s.Resources.check(c, at+".resources")
+	c.bytes(at+".storageSize", s.StorageSize)
+	c.objectName(at+".storageClassName", s.StorageClassName)
+	for _, key := range sortedKeys(s.Config) {
+		c.that(configKeyForm.MatchString(key), member(at+".config", key), "is not the name of a StarRocks setting")
+		c.that(!strings.ContainsAny(s.Config[key], "\r\n"), member(at+".config", key), "must be on one line")
+	}
+	mounted := map[string]bool{}
+	for i, mount := range s.Mounts {
+		mount.check(c, index(at+".mounts", i))
+		c.that(!mounted[path.Clean(mount.MountPath)], index(at+".mounts", i)+".mountPath", "%s is mounted twice", quote(mount.MountPath))
+		mounted[path.Clean(mount.MountPath)] = true
+	}
+}
+
+func (m Mount) check(c *checker, at string) {
+	c.that((m.Secret == "") != (m.ConfigMap == ""), at, "needs either secret or configMap")
+	c.objectName(at+".secret", m.Secret)
+	c.objectName(at+".configMap", m.ConfigMap)
+	c.that(path.IsAbs(m.MountPath) && path.Clean(m.MountPath) != "/", at+".mountPath", `must be an absolute path, such as "/etc/hadoop"`)
+	c.that(!path.IsAbs(m.SubPath) && !slices.Contains(strings.Split(m.SubPath, "/"), ".."), at+".subPath", `must be a relative path without ".."`)
+}
+
+func (r *Resources) check(c *checker, at string) {
+	if r == nil {
+		return
+	}
+	requests, limits := c.resources(at+".requests", r.Requests), c.resources(at+".limits", r.Limits)
+	for _, name := range sortedKeys(requests) {
+		if request, limit := requests[name], limits[name]; request != nil && limit != nil {
+			c.that(request.Cmp(*limit) <= 0, member(at+".requests", name), "is %s, which is above its limit of %s", request, limit)
+		}
+	}
+}
+
+func (c *checker) resources(at string, given map[string]string) map[string]*resource.Quantity {
+	amounts := map[string]*resource.Quantity{}
+	for _, name := range sortedKeys(given) {
+		at := member(at, name)
+		c.required(at, given[name])
+		switch {
+		case name == "cpu":
+			amounts[name] = c.cpu(at, given[name])
+		case name == "memory" || name == "ephemeral-storage":
+			amounts[name] = c.bytes(at, given[name])
+		case strings.Contains(name, "/") || strings.HasPrefix(name, "hugepages-"):
+			c.labelKey(at, name)
+			amounts[name] = c.quantity(at, given[name], `"1"`)
+		default:
+			c.that(false, at, "is not a resource%s", Suggest(name, []string{"cpu", "memory", "ephemeral-storage"}))
+		}
+	}
+	return amounts
+}

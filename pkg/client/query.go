@@ -1,0 +1,126 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/paddock-project/paddock/events"
+)
+
+// Query asks any query, and returns the answer as it came. A failure, such as
+// NotFound, is an *events.Error.
+func (c *Client) Query(ctx context.Context, kind events.QueryKind, question any) (json.RawMessage, error) {
+	body, err := json.Marshal(question)
+	if err != nil {
+		return nil, fmt.Errorf("encode the query: %w", err)
+	}
+	var answer json.RawMessage
+	err = c.persist(ctx, "Paddock's services", func(ctx context.Context) error {
+		reply, err := c.Conn().RequestWithContext(ctx, kind.Subject(), body)
+		if err != nil {
+			return err
+		}
+		// The header tells a failure from the record of a failed operation, which also has "error".
+		if reply.Header.Get(micro.ErrorCodeHeader) == "" {
+			answer = reply.Data
+			return nil
+		}
+		var failure events.QueryFailure
+		if json.Unmarshal(reply.Data, &failure) != nil || failure.Error == nil {
+			return events.Errorf(events.Unavailable, "%s", reply.Header.Get(micro.ErrorHeader))
+		}
+		return failure.Error
+	})
+	return answer, err
+}
+
+func ask[Answer any](ctx context.Context, c *Client, kind events.QueryKind, question any) (*Answer, error) {
+	raw, err := c.Query(ctx, kind, question)
+	if err != nil {
+		return nil, err
+	}
+	answer := new(Answer)
+	if err := json.Unmarshal(raw, answer); err != nil {
+		return nil, fmt.Errorf("read the answer to %s: %w", kind, err)
+	}
+	return answer, nil
+}
+
+// list pages through a query. paging points into filter.
+func list[Record any](ctx context.Context, c *Client, kind events.QueryKind, filter any, paging *events.Paging) iter.Seq2[Record, error] {
+	first := paging.Cursor
+	return func(yield func(Record, error) bool) {
+		for paging.Cursor = first; ; {
+			page, err := ask[events.Page[Record]](ctx, c, kind, filter)
+			if err != nil {
+				yield(*new(Record), err)
+				return
+			}
+			for _, record := range page.Items {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if paging.Cursor = page.Cursor; page.Cursor == "" {
+				return
+			}
+		}
+	}
+}
+
+// Collect gathers what a sequence yields, up to its first error.
+func Collect[T any](sequence iter.Seq2[T, error]) ([]T, error) {
+	items := []T{}
+	for item, err := range sequence {
+		if err != nil {
+			return items, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// Operation gets an operation. [events.OperationID] gives the id of a request's.
+func (c *Client) Operation(ctx context.Context, operationID string) (*events.Operation, error) {
+	return ask[events.Operation](ctx, c, "operation.get", events.OperationGet{OperationID: operationID})
+}
+
+// Node gets a node.
+func (c *Client) Node(ctx context.Context, nodeName string) (*events.Node, error) {
+	return ask[events.Node](ctx, c, "node.get", events.NodeGet{NodeName: nodeName})
+}
+
+// Cluster gets the latest cluster of a name, which may have ended.
+func (c *Client) Cluster(ctx context.Context, engine events.Engine, clusterName string) (*events.Cluster, error) {
+	return ask[events.Cluster](ctx, c, events.QueryKind(engine+".get"), events.ClusterGet{ClusterName: clusterName})
+}
+
+// Job gets a job by the id of its operation.
+func (c *Client) Job(ctx context.Context, operationID string) (*events.Job, error) {
+	return ask[events.Job](ctx, c, "job.get", events.JobGet{OperationID: operationID})
+}
+
+// Operations lists operations, newest first. Like the other lists it fetches
+// page after page as they are needed; the filter's Limit is the size of a page.
+func (c *Client) Operations(ctx context.Context, filter events.OperationFilter) iter.Seq2[events.Operation, error] {
+	return list[events.Operation](ctx, c, "operation.list", &filter, &filter.Paging)
+}
+
+// Nodes lists the pool's nodes, by name.
+func (c *Client) Nodes(ctx context.Context, filter events.NodeFilter) iter.Seq2[events.Node, error] {
+	return list[events.Node](ctx, c, "node.list", &filter, &filter.Paging)
+}
+
+// Clusters lists an engine's clusters, by name.
+func (c *Client) Clusters(ctx context.Context, engine events.Engine, filter events.ClusterFilter) iter.Seq2[events.Cluster, error] {
+	return list[events.Cluster](ctx, c, events.QueryKind(engine+".list"), &filter, &filter.Paging)
+}
+
+// Jobs lists jobs, newest first.
+func (c *Client) Jobs(ctx context.Context, filter events.JobFilter) iter.Seq2[events.Job, error] {
+	return list[events.Job](ctx, c, "job.list", &filter, &filter.Paging)
+}

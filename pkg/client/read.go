@@ -1,0 +1,127 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// reading is a place in a stream, on one subject: a client may make no other kind of consumer.
+type reading struct {
+	stream, subject string
+	after           uint64
+	since           time.Time
+	follow          bool
+}
+
+type stored struct {
+	jetstream.Msg
+	sequence uint64
+}
+
+var errMissedDelivery = errors.New("a delivery went missing")
+
+// read yields a stream's messages in order and once each. It makes a new
+// consumer whenever the last may have been lost. An error ends it.
+func (c *Client) read(ctx context.Context, from reading) iter.Seq2[stored, error] {
+	return func(yield func(stored, error) bool) {
+		from := from
+		for {
+			err := c.readOnce(ctx, &from, func(message stored) bool { return yield(message, nil) })
+			switch {
+			case err == nil:
+				return
+			case ctx.Err() != nil:
+				err = context.Cause(ctx)
+			case transient(err) && (from.follow || !errors.Is(err, ErrUnavailable)):
+				pause(ctx)
+				continue
+			}
+			yield(stored{}, err)
+			return
+		}
+	}
+}
+
+// readOnce returns nil when there is nothing more to read, or more is not wanted.
+func (c *Client) readOnce(ctx context.Context, from *reading, take func(stored) bool) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A restarted server has forgotten the consumer, and would not say so until heartbeats are missed.
+	reconnected := c.Conn().StatusChanged(nats.CONNECTED)
+	defer c.Conn().RemoveStatusListener(reconnected)
+	go func() {
+		select {
+		case <-reconnected:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
+	var consumer jetstream.Consumer
+	err := c.persist(ctx, "the stream "+from.stream, func(ctx context.Context) (err error) {
+		consumer, err = c.js.CreateConsumer(ctx, from.stream, from.consumer())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer c.dropConsumer(consumer.CachedInfo())
+	if !from.follow && consumer.CachedInfo().NumPending == 0 {
+		return nil
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(2*time.Second))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	context.AfterFunc(ctx, messages.Stop)
+	var patience []jetstream.NextOpt
+	if !from.follow { // what was pending can expire before it is delivered
+		patience = append(patience, jetstream.NextMaxWait(callTimeout))
+	}
+	for delivered := uint64(1); ; delivered++ {
+		message, err := messages.Next(patience...)
+		if err != nil {
+			return err
+		}
+		meta, err := message.Metadata()
+		if err != nil {
+			return err
+		}
+		if meta.Sequence.Consumer != delivered {
+			return errMissedDelivery
+		}
+		// A replica that is behind starts the consumer earlier than asked.
+		if meta.Sequence.Stream > from.after {
+			if from.after = meta.Sequence.Stream; !take(stored{message, from.after}) {
+				return nil
+			}
+		}
+		if !from.follow && meta.NumPending == 0 {
+			return nil
+		}
+	}
+}
+
+func (r *reading) consumer() jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		FilterSubject: r.subject, AckPolicy: jetstream.AckNonePolicy,
+		InactiveThreshold: 30 * time.Second, MemoryStorage: true, Replicas: 1,
+	}
+	if r.after == 0 && !r.since.IsZero() {
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &r.since
+	} else {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, r.after+1
+	}
+	return config
+}
+
+// dropConsumer does not wait for the server, which in any case removes a consumer that is not used.
+func (c *Client) dropConsumer(info *jetstream.ConsumerInfo) {
+	_ = c.Conn().PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+info.Stream+"."+info.Name, c.Conn().NewInbox(), nil)
+}
