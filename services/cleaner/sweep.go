@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/kube"
@@ -125,12 +126,13 @@ func awaitLog(jobID string) error {
 // removeNamespace reports whether the namespace is gone or going.
 func (s *sweep) removeNamespace(ctx context.Context) bool {
 	object, gone, kept := namespaces.name+"/"+s.gc.Namespace, true, ""
+	var retained metav1.Object
 	deleted, err := s.term.Kube.DeleteOwned(ctx, namespaces.resource, "", s.gc.Namespace, func(namespace metav1.Object) bool {
 		gone = false
 		switch {
 		case !kube.OwnedBy(namespace, s.gc.Cluster.UID):
 		case s.gc.RetainData:
-			kept = "retainData was set"
+			kept, retained = "retainData was set", namespace
 		case namespace.GetLabels()[kube.AutoDeleteLabel] != "true":
 			kept = "its label " + kube.AutoDeleteLabel + " is not true"
 		default:
@@ -138,6 +140,11 @@ func (s *sweep) removeNamespace(ctx context.Context) bool {
 		}
 		return gone
 	})
+	if retained != nil && retained.GetLabels()[kube.AutoDeleteLabel] == "true" {
+		// The label tells people, and a later cluster of this name, that no clean-up is coming.
+		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"labels":{%q:"false"}}}`, retained.GetResourceVersion(), kube.AutoDeleteLabel)
+		_, err = s.term.Kube.CoreV1().Namespaces().Patch(ctx, s.gc.Namespace, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	}
 	s.note(object, deleted, err)
 	if kept != "" {
 		s.mu.Lock()
