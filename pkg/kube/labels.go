@@ -73,3 +73,7 @@ func HelperTolerations(clusterUID string, own []events.Toleration) []corev1.Tole
 func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
+
+// Account names the ServiceAccount of a cluster's pods. The admission policies
+// read the uid from it, to know whose token a request was made with.
+func Account(clusterUID string) string { return "paddock-cluster-" + clusterUID }

@@ -1,0 +1,140 @@
+package sparkapp
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/paddock-project/paddock/events"
+)
+
+const (
+	packagesKey     = "spark.jars.packages"
+	repositoriesKey = "spark.jars.repositories"
+	excludesKey     = "spark.jars.excludes"
+	settingsKey     = "spark.jars.ivySettings"
+	ivyKey          = "spark.jars.ivy"
+
+	// CacheMount is where a pod sees its node's package caches.
+	CacheMount = "/paddock/packages"
+)
+
+// Cache is a cluster's packages, as they are resolved once on each node.
+type Cache struct {
+	Packages     []string
+	Repositories []string
+	Excludes     []string
+	// Settings is the path of an ivysettings.xml in the image.
+	Settings   string
+	clusterUID string
+}
+
+// CacheOf gathers what a cluster's settings say about packages. config may be nil.
+func CacheOf(clusterUID string, config *events.SparkConfig) Cache {
+	config = cmp.Or(config, &events.SparkConfig{})
+	return Cache{
+		Packages:     splitList(strings.Join(config.Packages, ","), config.SparkConf[packagesKey]),
+		Repositories: splitList(strings.Join(config.Repositories, ","), config.SparkConf[repositoriesKey]),
+		Excludes:     splitList(config.SparkConf[excludesKey]),
+		Settings:     config.SparkConf[settingsKey],
+		clusterUID:   clusterUID,
+	}
+}
+
+// SubmitOptions returns the options with which spark-submit resolves the packages.
+func (c Cache) SubmitOptions() []string {
+	var options []string
+	add := func(key string, values ...string) {
+		if value := strings.Join(values, ","); value != "" {
+			options = append(options, "--conf", key+"="+value)
+		}
+	}
+	add(packagesKey, c.Packages...)
+	add(repositoriesKey, c.Repositories...)
+	add(excludesKey, c.Excludes...)
+	add(settingsKey, c.Settings)
+	return options
+}
+
+// Directory names the cache under CacheMount. Other packages get another, so
+// an update never changes what running jobs read.
+func (c Cache) Directory() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", c.clusterUID, c.SubmitOptions()))
+	return hex.EncodeToString(sum[:10])
+}
+
+// Claim names the cluster's claim on its nodes' caches.
+func (c Cache) Claim() string { return ownPrefix + "packages-" + c.clusterUID }
+
+// Volume returns the volume of the node's caches, and its mount.
+func (c Cache) Volume(readOnly bool) (corev1.Volume, corev1.VolumeMount) {
+	const name = ownPrefix + "packages"
+	source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: c.Claim(), ReadOnly: readOnly}
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}},
+		corev1.VolumeMount{Name: name, MountPath: CacheMount, ReadOnly: readOnly}
+}
+
+// copyCache starts a driver off with its own copy of the node's cache. Ivy
+// writes even when it downloads nothing, and takes no locks, so drivers cannot
+// share one. On a node that is not warm yet, the driver downloads instead.
+const copyCache = `cp -R "$1/cache" "$2/" || rm -rf "$2/cache"`
+
+// usePackages adds the cluster's packages to the job's, and gives the driver the node's cache of them.
+func (b *builder) usePackages(cache Cache) {
+	// A field hides the setting that it stands for, so they are joined.
+	join := func(field *[]string, key string, inherited []string) {
+		*field = splitList(slices.Concat(inherited, *field, []string{b.take(key)})...)
+	}
+	own := splitList(strings.Join(b.Deps.Packages, ","), b.SparkConf[packagesKey])
+	join(&b.Deps.Packages, packagesKey, slices.DeleteFunc(slices.Clone(cache.Packages), func(inherited string) bool {
+		return slices.ContainsFunc(own, func(name string) bool { return name != inherited && artifact(name) == artifact(inherited) })
+	}))
+	join(&b.Deps.Repositories, repositoriesKey, cache.Repositories)
+	join(&b.Deps.ExcludePackages, excludesKey, cache.Excludes)
+	if len(b.Deps.Packages) == 0 {
+		return
+	}
+	// The operator resolves the packages too, in its own pod, where only /tmp is
+	// writable. The uid keeps one cluster's artifacts from being served to another.
+	ivy := "/tmp/ivy-" + b.cluster.UID
+	b.warnIf(b.SparkConf[ivyKey] != "", specField+".sparkConf."+ivyKey, "was replaced by the cluster's package cache")
+	b.SparkConf[ivyKey] = ivy
+	if len(cache.Packages) == 0 {
+		return
+	}
+
+	driver := b.roles()[0]
+	spark, pod := sparkContainer(driver), &driver.Template.Spec
+	shared, sharedMount := cache.Volume(true)
+	ownMount := corev1.VolumeMount{Name: ownPrefix + "ivy", MountPath: ivy}
+	spark.VolumeMounts = append(spark.VolumeMounts, ownMount)
+	pod.Volumes = append(pod.Volumes, shared, corev1.Volume{Name: ownMount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	pod.InitContainers = append(pod.InitContainers, corev1.Container{
+		Name:            shared.Name,
+		Image:           ImageFor(cmp.Or(driver.Image, b.Image), b.SparkVersion),
+		ImagePullPolicy: corev1.PullPolicy(cmp.Or(b.ImagePullPolicy, string(corev1.PullIfNotPresent))),
+		Command:         []string{"/bin/sh", "-c", copyCache, "copy", CacheMount + "/" + cache.Directory(), ivy},
+		VolumeMounts:    []corev1.VolumeMount{sharedMount, ownMount},
+		SecurityContext: spark.SecurityContext,
+		Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
+			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("256Mi")},
+		},
+	})
+}
+
+// artifact is a coordinate without its version.
+func artifact(coordinate string) string {
+	return coordinate[:strings.LastIndex(coordinate, ":")+1]
+}
+
+// ImageFor fills in the placeholder that the operator allows in an image's name.
+func ImageFor(image, sparkVersion string) string {
+	return strings.ReplaceAll(image, "{{SPARK_VERSION}}", sparkVersion)
+}

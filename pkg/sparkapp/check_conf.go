@@ -1,0 +1,112 @@
+package sparkapp
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/paddock-project/paddock/events"
+)
+
+// CheckConfig holds a cluster's defaults to the rules for a job's own settings.
+func CheckConfig(config *events.SparkConfig) *events.Error {
+	if config == nil {
+		return nil
+	}
+	const at = "sparkConfig."
+	var c checker
+	c.conf(at+"sparkConf", config.SparkConf)
+	c.packages(at+"packages", config.Packages)
+	c.sparkVersion(at+"sparkVersion", config.SparkVersion)
+	for _, key := range imageKeys {
+		c.refuseIf(config.SparkConf[key] != "", at+"sparkConf."+key, "would not be pulled in advance; use sparkConfig.image")
+	}
+	c.refuseIf(strings.ContainsAny(config.Image, " \t\r\n"), at+"image", "%q is not an image's name", config.Image)
+	c.refuseIf(config.Image == "" && len(CacheOf("", config).Packages) > 0, at+"image", "is required with packages, which are resolved by the image's own Spark")
+	sizes := sizer{&c, &Spec{SparkConf: config.SparkConf}, at}
+	sizes.needs()
+	return c.refusal
+}
+
+var imageKeys = []string{"spark.kubernetes.container.image", "spark.kubernetes.driver.container.image", "spark.kubernetes.executor.container.image"}
+
+var refusedConf = []struct {
+	key *regexp.Regexp
+	why string
+}{
+	{regexp.MustCompile(`^spark\.(master|remote|kubernetes\.(namespace|context|driver\.master))$`), ownServer},
+	{regexp.MustCompile(`^spark\.kubernetes\.authenticate\.`), "is not allowed: a job runs under its cluster's service account; remove it"},
+	{regexp.MustCompile(`^spark\.kubernetes\.(driver|executor)\.podTemplate`), "is not allowed; use the driver's or executor's template field"},
+	{regexp.MustCompile(`^spark\.kubernetes\.(driver|executor)\.pod\.(excludedF|f)eatureSteps$`), "is not allowed: feature steps can rewrite the whole pod; remove it"},
+	{regexp.MustCompile(`^spark\.kubernetes\.((driver|executor)\.)?scheduler\.`), ownScheduling},
+	{regexp.MustCompile(`^spark\.kubernetes\.driver\.pod\.name$`), ownPodName},
+	{regexp.MustCompile(`^spark\.kubernetes\.(driver|executor)\.volumes\.hostPath\.`), reachesHost},
+	{regexp.MustCompile(`^spark\.kubernetes\.kerberos\.krb5\.path$`), "is not allowed: it reads a file of the operator's pod; use spark.kubernetes.kerberos.krb5.configMapName"},
+}
+
+var (
+	selectorConf = regexp.MustCompile(`^spark\.kubernetes\.(?:(?:driver|executor)\.)?node\.selector\.(.*)$`)
+	labelConf    = regexp.MustCompile(`^spark\.kubernetes\.(?:driver|executor|driver\.service)\.label\.(.*)$`)
+	// spark-submit splits at the first "=", and a properties file drops spaces.
+	plainKey = regexp.MustCompile(`^[^=\s\pC\pZ]+$`)
+	// A JVM's system properties that start with "spark." are Spark settings too.
+	javaProperty = regexp.MustCompile(`-D(spark\.[^=\s]*)(?:=(\S*))?`)
+	unquote      = strings.NewReplacer(`"`, "", `'`, "", `\`, "")
+	coordinate   = regexp.MustCompile(`^[^:\s]+:[^:\s]+:[^:\s]+$`)
+	beforeSpark3 = regexp.MustCompile(`^v?[0-2](\.|$)`)
+)
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (c *checker) confKeys(field string, conf map[string]string) {
+	for _, key := range sortedKeys(conf) {
+		c.refuseIf(!plainKey.MatchString(key), field+"."+key, `a setting's name cannot be empty, or hold "=" or spaces`)
+	}
+}
+
+func (c *checker) conf(field string, conf map[string]string) {
+	c.confKeys(field, conf)
+	for _, key := range sortedKeys(conf) {
+		c.setting(field+"."+key, key, conf[key])
+		if strings.HasSuffix(key, "JavaOptions") {
+			c.javaOptions(field+"."+key, conf[key])
+		}
+	}
+}
+
+func (c *checker) setting(field, key, value string) {
+	for _, rule := range refusedConf {
+		c.refuseIf(rule.key.MatchString(key), field, "%s %s", key, rule.why)
+	}
+	if match := selectorConf.FindStringSubmatch(key); match != nil {
+		c.selectorKey(field, match[1])
+	}
+	if match := labelConf.FindStringSubmatch(key); match != nil {
+		c.labelKey(field, match[1])
+	}
+	switch key {
+	case "spark.submit.deployMode":
+		c.refuseIf(value != clusterMode, field, "%s must be cluster", key)
+	case "spark.kerberos.keytab", "spark.yarn.keytab":
+		c.refuseIf(!strings.HasPrefix(value, "local:"), field, "%s would be read from the operator's pod; mount a Secret and use local://", key)
+	case packagesKey:
+		c.packages(field, []string{value})
+	}
+}
+
+func (c *checker) javaOptions(field, options string) {
+	for _, match := range javaProperty.FindAllStringSubmatch(unquote.Replace(options), -1) {
+		c.setting(field, match[1], match[2])
+	}
+}
+
+func (c *checker) packages(field string, packages []string) {
+	for _, name := range splitList(packages...) {
+		c.refuseIf(!coordinate.MatchString(name), field, "%q is not of the form group:artifact:version", name)
+	}
+}
+
+func (c *checker) sparkVersion(field, version string) {
+	c.refuseIf(beforeSpark3.MatchString(version), field, "must be 3.0.0 or later: pod templates, which keep a job on its nodes, came with Spark 3")
+}

@@ -1,0 +1,124 @@
+package sparkapp
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock-project/paddock/pkg/kube"
+)
+
+const (
+	// localDirPrefix marks the volumes that the operator hands to Spark itself, as scratch space.
+	localDirPrefix = "spark-local-dir-"
+	hadoopConfDir  = "/etc/hadoop/conf"
+)
+
+// sparkContainer returns the container of a role's template that Spark will
+// run in, and adds it if there is none.
+func sparkContainer(r role) *corev1.Container {
+	r.Template = cmp.Or(r.Template, &corev1.PodTemplateSpec{})
+	pod := &r.Template.Spec
+	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == r.container() })
+	if i < 0 {
+		// Spark falls back on the first container, whatever its name.
+		if i = 0; len(pod.Containers) == 0 {
+			pod.Containers = make([]corev1.Container, 1)
+		}
+		pod.Containers[0].Name = r.container()
+	}
+	return &pod.Containers[i]
+}
+
+// moveIntoTemplate does the work of the operator's webhook. The fields are
+// cleared, so that a webhook that is on does not apply them a second time.
+func (b *builder) moveIntoTemplate(r role) {
+	spark, pod := sparkContainer(r), &r.Template.Spec
+
+	spark.Env = append(spark.Env, r.Env...)
+	spark.EnvFrom = append(spark.EnvFrom, r.EnvFrom...)
+	spark.SecurityContext = cmp.Or(r.SecurityContext, spark.SecurityContext)
+	spark.Lifecycle = cmp.Or(r.Lifecycle, spark.Lifecycle)
+	for _, port := range r.Ports {
+		spark.Ports = append(spark.Ports, corev1.ContainerPort{Name: port.Name, Protocol: corev1.Protocol(port.Protocol), ContainerPort: port.ContainerPort})
+	}
+	if r.GPU != nil && r.GPU.Quantity > 0 {
+		gpus := corev1.ResourceList{corev1.ResourceName(r.GPU.Name): *resource.NewQuantity(r.GPU.Quantity, resource.DecimalSI)}
+		spark.Resources.Limits = merged(spark.Resources.Limits, gpus)
+	}
+	for _, m := range r.ConfigMaps {
+		mountConfigMap(pod, spark, m)
+	}
+	if b.HadoopConfigMap != "" {
+		mountConfigMap(pod, spark, ConfigMapMount{Name: b.HadoopConfigMap, Path: hadoopConfDir})
+		spark.Env = append(spark.Env, corev1.EnvVar{Name: "HADOOP_CONF_DIR", Value: hadoopConfDir})
+	}
+	var localDirs []corev1.VolumeMount
+	for _, mount := range r.VolumeMounts {
+		if strings.HasPrefix(mount.Name, localDirPrefix) && hasVolume(b.Volumes, mount.Name) {
+			localDirs = append(localDirs, mount)
+		} else {
+			spark.VolumeMounts = append(spark.VolumeMounts, mount)
+		}
+	}
+	r.VolumeMounts = localDirs
+
+	pod.Containers = append(pod.Containers, r.Sidecars...)
+	pod.InitContainers = append(pod.InitContainers, r.InitContainers...)
+	pod.Tolerations = append(pod.Tolerations, r.Tolerations...)
+	pod.HostAliases = append(pod.HostAliases, r.HostAliases...)
+	pod.NodeSelector = merged(pod.NodeSelector, r.NodeSelector)
+	pod.Affinity = cmp.Or(r.Affinity, pod.Affinity)
+	pod.DNSConfig = cmp.Or(r.DNSConfig, pod.DNSConfig)
+	pod.SecurityContext = cmp.Or(r.PodSecurityContext, pod.SecurityContext)
+	pod.ShareProcessNamespace = cmp.Or(r.ShareProcessNamespace, pod.ShareProcessNamespace)
+	pod.TerminationGracePeriodSeconds = cmp.Or(r.TerminationGracePeriodSeconds, pod.TerminationGracePeriodSeconds)
+	b.addMountedVolumes(r)
+
+	// Newer Sparks overwrite the template's grace period with this setting.
+	const executorGrace = "spark.kubernetes.executor.terminationGracePeriodSeconds"
+	if seconds := r.TerminationGracePeriodSeconds; seconds != nil && r.name == executorRole {
+		b.SparkConf[executorGrace] = fmt.Sprintf("%ds", *seconds)
+	}
+	r.WebhookOnlySettings = WebhookOnlySettings{}
+}
+
+// addMountedVolumes gives a template the spec's volumes that its containers mount.
+func (b *builder) addMountedVolumes(r role) {
+	pod := &r.Template.Spec
+	mounted := map[string]bool{}
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		for _, mount := range container.VolumeMounts {
+			mounted[mount.Name] = true
+		}
+	}
+	for _, localDir := range r.VolumeMounts {
+		mounted[localDir.Name] = false // Spark adds it
+	}
+	for _, volume := range b.Volumes {
+		if mounted[volume.Name] && !hasVolume(pod.Volumes, volume.Name) {
+			pod.Volumes = append(pod.Volumes, volume)
+		}
+	}
+}
+
+// keepLocalDirs clears what moveIntoTemplate has given to both roles.
+func (b *builder) keepLocalDirs() {
+	b.HadoopConfigMap = ""
+	b.Volumes = slices.DeleteFunc(b.Volumes, func(v corev1.Volume) bool { return !strings.HasPrefix(v.Name, localDirPrefix) })
+}
+
+func mountConfigMap(pod *corev1.PodSpec, container *corev1.Container, m ConfigMapMount) {
+	// The webhook's name for it, which sidecars may be mounting.
+	name := kube.Name(m.Name+"-vol", validation.DNS1123LabelMaxLength)
+	if !hasVolume(pod.Volumes, name) {
+		source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: m.Name}}
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{ConfigMap: source}})
+	}
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: m.Path, ReadOnly: true})
+}
