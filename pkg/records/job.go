@@ -57,15 +57,24 @@ type Size struct {
 
 // Driver is the pod whose log and exit code are an attempt's.
 type Driver struct {
-	Name      string `json:"name"`
-	UID       string `json:"uid"`
-	Container string `json:"container"`
+	Name      string    `json:"name"`
+	UID       string    `json:"uid"`
+	Container string    `json:"container"`
+	CreatedAt time.Time `json:"createdAt"`
+	// Fault is kept because the pod may be gone by the time the job has failed.
+	Fault *Fault `json:"fault,omitempty"`
 	// Node is the name of the Kubernetes node.
 	Node string `json:"node,omitempty"`
 	// LogSettled means that no more of the log will be saved.
 	LogSettled bool `json:"logSettled,omitempty"`
 	// LogFailingSince starts the LogPatience.
 	LogFailingSince *time.Time `json:"logFailingSince,omitempty"`
+}
+
+// Fault is what went wrong with a driver.
+type Fault struct {
+	Reason  events.JobReason `json:"reason"`
+	Message string           `json:"message"`
 }
 
 // JobStop is how a job will end once it has been removed.
