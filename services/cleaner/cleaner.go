@@ -11,16 +11,16 @@ import (
 )
 
 // Service holds the service's settings.
-type Service struct{}
+type Service struct{ jobs jobSettings }
 
 // Name implements service.Service.
 func (*Service) Name() string { return records.Cleaner }
 
 // Flags implements service.Service.
-func (*Service) Flags(*pflag.FlagSet) {}
+func (s *Service) Flags(flags *pflag.FlagSet) { s.jobs.flags(flags) }
 
 // Start implements service.Service.
-func (*Service) Start(t *service.Term) error {
+func (s *Service) Start(t *service.Term) error {
 	startCleanUps(t)
-	return nil
+	return s.jobs.start(t)
 }

@@ -1,23 +1,171 @@
 // Package jobsubmitter is the service that queues, submits and follows jobs, and saves their logs.
 //
+// Three reconcilers share a job. Its cluster's queue admits it; follow takes it
+// to Kubernetes and to its end; capture saves its logs, apart from follow so
+// that a slow kubelet delays no outcome.
+//
 // It is Paddock's own package and may change.
 package jobsubmitter
 
 import (
-	"github.com/spf13/pflag"
+	"context"
+	"errors"
+	"slices"
+	"time"
 
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/joblog"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
 	"github.com/paddock-project/paddock/pkg/records"
 	"github.com/paddock-project/paddock/pkg/service"
 )
 
 // Service holds the service's settings.
-type Service struct{}
+type Service struct {
+	logLimit     byteSize
+	logStoreSize byteSize
+	logMaxAge    time.Duration
+	logPatience  time.Duration
+}
 
 // Name implements service.Service.
 func (*Service) Name() string { return records.JobSubmitter }
 
 // Flags implements service.Service.
-func (*Service) Flags(*pflag.FlagSet) {}
+func (s *Service) Flags(flags *pflag.FlagSet) {
+	s.logLimit, s.logStoreSize = 64<<20, 2<<30
+	flags.Var(&s.logLimit, "job-log-limit", "most that is kept of one attempt's log: its head and its tail")
+	flags.Var(&s.logStoreSize, "job-log-store-size", "most that is kept of all job logs; the oldest make way")
+	flags.DurationVar(&s.logMaxAge, "job-log-max-age", 30*24*time.Hour, "how long a job's log is kept")
+	flags.DurationVar(&s.logPatience, "job-log-patience", records.LogPatience, "how long to keep trying to save a log before it is recorded as missing")
+}
+
+// submitter is the service's state for one term.
+type submitter struct {
+	*service.Term
+	logs     *joblog.Store
+	patience time.Duration
+	objects  map[events.Engine]*kube.Cache[*unstructured.Unstructured]
+	pods     *kube.Cache[*corev1.Pod]
+	// admissions is woken by cluster key; follows and captures by job.
+	admissions, follows, captures service.Queue
+}
 
 // Start implements service.Service.
-func (*Service) Start(*service.Term) error { return nil }
+func (s *Service) Start(t *service.Term) error {
+	if s.logStoreSize < 2*s.logLimit {
+		return errors.New("--job-log-store-size must be at least twice --job-log-limit")
+	}
+	if s.logMaxAge < time.Second || s.logPatience <= 0 {
+		return errors.New("--job-log-max-age must be at least 1s, and --job-log-patience positive")
+	}
+	j := &submitter{
+		Term: t, patience: s.logPatience, admissions: t.NewQueue(), follows: t.NewQueue(), captures: t.NewQueue(),
+		logs: joblog.NewStore(t.JetStream, joblog.Limits{Log: int64(s.logLimit), Store: int64(s.logStoreSize), Age: s.logMaxAge}),
+	}
+	j.watchKubernetes()
+	j.watchQueues()
+	j.watchJobs()
+	desk.Serve(t)
+	t.Reconcile(j.admissions, service.Reconciler{Name: "admit", Workers: 16, Run: j.admit})
+	t.Reconcile(j.follows, service.Reconciler{Name: "follow", Workers: 64, Timeout: 30 * time.Second, Run: j.follow, Report: report})
+	t.Reconcile(j.captures, service.Reconciler{Name: "capture", Workers: 32, Run: j.capture})
+	t.Go(func() {
+		if err := j.logs.Ensure(t.Context); err != nil && t.Context.Err() == nil {
+			t.Log.Error("Job logs cannot be saved; check --job-log-store-size against NATS' storage", zap.Error(err))
+		}
+	})
+	return j.serveLogs()
+}
+
+func jobOf(object metav1.Object) string { return object.GetLabels()[kube.JobLabel] }
+
+func (s *submitter) watchKubernetes() {
+	s.objects = map[events.Engine]*kube.Cache[*unstructured.Unstructured]{}
+	for kind := range engines {
+		s.objects[kind] = kube.NewCache(s.Context, &unstructured.Unstructured{}, s.Kube.Dynamic.Resource(kube.JobResources[kind]),
+			kube.CacheOptions[*unstructured.Unstructured]{
+				LabelSelector: kube.JobLabel,
+				Slim:          func(o *unstructured.Unstructured) { delete(o.Object, "spec") },
+				Index:         func(o *unstructured.Unstructured) []string { return []string{jobOf(o)} },
+				Changed:       func(o *unstructured.Unstructured) { s.follows.Wake(jobOf(o)) },
+			})
+	}
+	s.pods = kube.NewCache(s.Context, &corev1.Pod{}, s.Kube.CoreV1().Pods(metav1.NamespaceAll), kube.CacheOptions[*corev1.Pod]{
+		LabelSelector: kube.JobLabel,
+		Slim:          slimPod,
+		// As a job's ResourceRef, so that a pod elsewhere cannot pass for the job's.
+		Index:   func(pod *corev1.Pod) []string { return []string{pod.Namespace + "/" + jobOf(pod)} },
+		Changed: func(pod *corev1.Pod) { s.wake(jobOf(pod)) },
+	})
+}
+
+func (s *submitter) wake(id string) {
+	s.follows.Wake(id)
+	s.captures.Wake(id)
+}
+
+// watchQueues wakes a queue when anything that judge or freeRoom reads has changed.
+func (s *submitter) watchQueues() {
+	wake := func(cluster string) {
+		if queues.Peek(s.Store, cluster) != nil {
+			s.admissions.Wake(cluster)
+		}
+	}
+	queues.Each(s.Context, s.Store, func(q *queue) { wake(q.Cluster) })
+	records.Clusters.Each(s.Context, s.Store, func(c *records.Cluster) { wake(c.Key()) })
+	records.Operations.Watch(s.Context, s.Store, func(before, _ *records.Operation) {
+		if before != nil && before.Queued() {
+			wake(before.ResourceRef)
+		}
+	})
+	operation.OnIntake(s.Term, func() {
+		for _, q := range queues.Live(s.Store) {
+			s.admissions.Wake(q.Cluster)
+		}
+	})
+	records.Jobs.Watch(s.Context, s.Store, func(before, after *records.Job) {
+		if before != nil && (after == nil || after.Ended()) {
+			wake(before.ClusterKey())
+		}
+	})
+}
+
+func (s *submitter) watchJobs() {
+	records.Jobs.Watch(s.Context, s.Store, func(before, after *records.Job) {
+		// A job that has just been admitted is woken by admit, in order.
+		if before != nil && after != nil && before.ClusterUID != "" {
+			s.wake(after.OperationID)
+		}
+	})
+	for _, job := range records.Jobs.Live(s.Store) {
+		s.wake(job.OperationID)
+	}
+	records.Evictions.Each(s.Context, s.Store, func(e *records.Eviction) { s.wake(e.JobID) })
+	records.Clusters.Watch(s.Context, s.Store, func(before, after *records.Cluster) {
+		if before != nil && (after == nil || !slices.Equal(before.Members, after.Members)) {
+			for _, job := range records.Jobs.Find(s.Store, records.RoomTerm(before.UID)) {
+				s.wake(job.OperationID)
+			}
+		}
+	})
+}
+
+func (s *submitter) admit(_ context.Context, cluster string) error {
+	var admitted []string
+	if err := s.Commit(func(tx *ledger.Tx) { admitted = serveQueue(tx, cluster) }); err != nil {
+		return err
+	}
+	for _, id := range admitted {
+		s.follows.Wake(id)
+	}
+	return nil
+}

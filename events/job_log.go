@@ -1,0 +1,26 @@
+package events
+
+// LogSubject answers a LogQuery with a LogPage.
+const LogSubject = QueryPrefix + "job.logs"
+
+// LogQuery asks for one page of a job's log.
+type LogQuery struct {
+	OperationID string `json:"operationId"`
+	// Attempt counts from 1, and defaults to the latest.
+	Attempt int `json:"attempt,omitempty"`
+	// Follow goes on until the attempt ends or, without Attempt, until the job does.
+	Follow bool `json:"follow,omitempty"`
+	// Cursor is that of the page before.
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// LogPage is a piece of a job's log. One without Data need not be the last.
+type LogPage struct {
+	Attempt int    `json:"attempt,omitempty"`
+	Data    []byte `json:"data,omitempty"`
+	// Note is a remark for people, such as that the log is incomplete.
+	Note string `json:"note,omitempty"`
+	// Cursor is empty on the last page.
+	Cursor string `json:"cursor,omitempty"`
+	Error  *Error `json:"error,omitempty"`
+}

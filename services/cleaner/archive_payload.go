@@ -1,0 +1,117 @@
+package cleaner
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/joblog"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// payload is the body of a POST to the archive. It is written twice, to
+// measure it and to send it, so that no log is held in memory.
+type payload struct {
+	result result
+	open   func(ctx context.Context, attempt int) (io.ReadCloser, error)
+	size   int64
+}
+
+// result is the payload but for its last member, "log".
+type result struct {
+	RequestID string     `json:"requestId"`
+	Job       events.Job `json:"job"`
+	// LogAttempt is the latest attempt whose log was saved.
+	LogAttempt int `json:"logAttempt,omitempty"`
+}
+
+func newPayload(ctx context.Context, js jetstream.JetStream, a *records.Archive) (*payload, error) {
+	p := &payload{
+		result: result{RequestID: a.RequestID, Job: a.Job.Job},
+		open: func(ctx context.Context, attempt int) (io.ReadCloser, error) {
+			return joblog.Open(ctx, js, a.Job.OperationID, attempt)
+		},
+	}
+	// What changes between offers is left out: a repeat of an idempotency key must have the same body.
+	job := &p.result.Job
+	job.Archive, job.DeletedAt, job.Logs = events.Archive{State: events.ArchivePending}, nil, slices.Clone(job.Logs)
+	for {
+		p.result.LogAttempt = 0
+		for _, log := range job.Logs {
+			if log.State == events.LogSaved {
+				p.result.LogAttempt = log.Attempt
+			}
+		}
+		var size byteCount
+		err := p.writeTo(ctx, &size)
+		if p.size = int64(size); !errors.Is(err, joblog.ErrGone) {
+			return p, err
+		}
+		*job.Log(p.result.LogAttempt) = events.JobLog{Attempt: p.result.LogAttempt, State: events.LogMissing, Message: joblog.ErrGone.Error()}
+	}
+}
+
+type byteCount int64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
+}
+
+func (p *payload) writeTo(ctx context.Context, w io.Writer) error {
+	head, err := json.Marshal(p.result)
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(w, `%s,"log":"`, head[:len(head)-1]); err != nil {
+		return err
+	}
+	if p.result.LogAttempt > 0 {
+		log, err := p.open(ctx, p.result.LogAttempt)
+		if err == nil {
+			err = errors.Join(writeEscaped(w, log), log.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("pass the log on: %w", err)
+		}
+	}
+	_, err = io.WriteString(w, `"}`)
+	return err
+}
+
+const escapeBytes = 32 << 10
+
+// writeEscaped writes text as the inside of a JSON string. What is not UTF-8 becomes U+FFFD.
+func writeEscaped(w io.Writer, text io.Reader) error {
+	buffered := bufio.NewReaderSize(text, escapeBytes)
+	for {
+		piece, readErr := buffered.Peek(escapeBytes)
+		if readErr == nil {
+			piece = withoutLastRune(piece) // it may be only half here
+		} else if !errors.Is(readErr, io.EOF) {
+			return readErr
+		}
+		quoted, _ := json.Marshal(string(piece)) // a string always encodes
+		if _, err := w.Write(quoted[1 : len(quoted)-1]); err != nil || readErr != nil {
+			return err
+		}
+		_, _ = buffered.Discard(len(piece)) // these bytes are in the buffer
+	}
+}
+
+func withoutLastRune(text []byte) []byte {
+	for back := 1; back < utf8.UTFMax; back++ {
+		if utf8.RuneStart(text[len(text)-back]) {
+			return text[:len(text)-back]
+		}
+	}
+	return text
+}

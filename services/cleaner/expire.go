@@ -1,0 +1,96 @@
+package cleaner
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// expiry removes finished jobs' objects. It goes by the UID that job-submitter
+// recorded, so nothing that Paddock did not submit is touched, whatever its labels.
+type expiry struct {
+	*jobSettings
+	term    *service.Term
+	queue   service.Queue
+	objects map[events.Engine]*kube.Cache[*metav1.PartialObjectMetadata]
+}
+
+func (s *jobSettings) startExpiry(t *service.Term) {
+	e := &expiry{s, t, t.NewQueue(), map[events.Engine]*kube.Cache[*metav1.PartialObjectMetadata]{}}
+	for engine, resource := range kube.JobResources {
+		e.objects[engine] = kube.NewCache(t.Context, &metav1.PartialObjectMetadata{}, t.Kube.Metadata.Resource(resource),
+			kube.CacheOptions[*metav1.PartialObjectMetadata]{
+				LabelSelector: kube.JobLabel,
+				Changed:       func(o *metav1.PartialObjectMetadata) { e.queue.Wake(o.Labels[kube.JobLabel]) },
+			})
+	}
+	records.Archives.Each(t.Context, t.Store, func(a *records.Archive) { e.queue.Wake(a.Job.OperationID) })
+	t.Reconcile(e.queue, service.Reconciler{Name: "expire", Workers: 16, Run: e.expire})
+}
+
+func (e *expiry) expire(ctx context.Context, id string) error {
+	a := records.Archives.Peek(e.term.Store, id)
+	if a == nil || !a.HasObjects() || a.Job.LogPending {
+		return nil
+	}
+	namespace, name := a.Job.Object()
+	if cached := e.objects[a.Job.Engine].Get(namespace, name); cached != nil && e.staysFor(a, cached) {
+		return nil
+	}
+	resource := kube.JobResources[a.Job.Engine]
+	live, err := e.term.Kube.Metadata.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return err
+	case e.staysFor(a, live):
+		return nil
+	case string(live.UID) == a.Job.ObjectUID:
+		if err := e.term.Kube.DeleteAsRead(ctx, resource, live); err != nil {
+			return err
+		}
+	}
+	return e.term.Commit(func(tx *ledger.Tx) {
+		records.Archives.Update(tx, id, func(a *records.Archive) {
+			a.Job.DeletedAt = new(tx.Now())
+			ledger.Emit(tx, events.OnJobDeleted, id, a.Job.Job)
+		})
+	})
+}
+
+// staysFor reports whether object is the job's and has time left, and sets the alarm.
+func (e *expiry) staysFor(a *records.Archive, object metav1.Object) bool {
+	due := e.expiresAt(a, object.GetAnnotations()[kube.TTLAnnotation])
+	if string(object.GetUID()) != a.Job.ObjectUID || !time.Now().Before(due) {
+		return false
+	}
+	e.queue.WakeAt(a.Job.OperationID, due)
+	return true
+}
+
+// longestTTL, in seconds, is a century, which a time.Duration holds.
+const longestTTL = 100 * 365 * 24 * 60 * 60
+
+func (s *jobSettings) expiresAt(a *records.Archive, annotation string) time.Time {
+	ttl := s.ttl
+	if seconds, err := strconv.ParseUint(strings.TrimSpace(annotation), 10, 64); err == nil {
+		ttl = time.Duration(min(seconds, longestTTL)) * time.Second
+	} else if a.Job.TTLSeconds > 0 {
+		ttl = time.Duration(min(a.Job.TTLSeconds, longestTTL)) * time.Second
+	}
+	due := a.Job.CompletedAt.Add(ttl)
+	if a.Owed() && s.endpoint.url != "" {
+		return due.Add(s.grace)
+	}
+	return due
+}

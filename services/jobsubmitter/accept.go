@@ -1,0 +1,68 @@
+package jobsubmitter
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+const defaultStartTimeoutSeconds = 600
+
+var desk = operation.Desk{Accept: accept, Stop: onStop}
+
+// accept records a job at the end of its cluster's queue.
+func accept(tx *ledger.Tx, op *records.Operation, request events.Request) {
+	job, failure := newJob(op, request)
+	if failure != nil {
+		operation.Fail(tx, op.OperationID, failure)
+		return
+	}
+	job.Ticket = takeTicket(tx, job.ClusterKey())
+	records.Jobs.Put(tx, job)
+}
+
+func newJob(op *records.Operation, request events.Request) (*records.Job, *events.Error) {
+	var (
+		kind    events.Engine
+		options events.JobOptions
+		spec    json.RawMessage
+	)
+	switch request := request.(type) {
+	case *events.SparkJob:
+		kind, options, spec = events.Spark, request.JobOptions, request.SparkApplicationSpec
+	case *events.StarRocksJob:
+		kind, options = events.StarRocks, request.JobOptions
+		spec, _ = json.Marshal(request.JobSpec) // it holds only strings
+	}
+	if engines[kind] == nil {
+		return nil, events.Errorf(events.InvalidRequest, "this release cannot run a %s request", request.Kind())
+	}
+	if failure := engines[kind].check(spec); failure != nil {
+		return nil, failure
+	}
+	if options.Labels == nil {
+		options.Labels = map[string]string{}
+	}
+	return &records.Job{
+		Job: events.Job{
+			OperationID: op.OperationID, Engine: kind, ClusterName: options.ClusterName, Labels: options.Labels,
+			Phase: events.JobPhaseWaiting, Message: "Waiting for its turn",
+			Archive: events.Archive{State: events.ArchiveNone}, CreatedAt: op.CreatedAt,
+		},
+		Seq: op.Seq, Spec: spec, TTLSeconds: options.TTLSeconds,
+		StartTimeoutSeconds: cmp.Or(options.StartTimeoutSeconds, defaultStartTimeoutSeconds),
+	}, nil
+}
+
+// onStop answers a cancel or the deadline.
+func onStop(tx *ledger.Tx, op *records.Operation) {
+	why := records.JobStop{Error: op.Stop.Error, Message: op.Stop.Message}
+	if why.Error != nil {
+		why.Reason = events.JobDeadlineExceeded
+	}
+	change(tx, op.OperationID, func(job *records.Job) { stop(tx, job, why) })
+}

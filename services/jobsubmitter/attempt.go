@@ -1,0 +1,79 @@
+package jobsubmitter
+
+import (
+	"slices"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// listedLogs bounds the record of a job that restarts for months. Older logs stay in the store.
+const listedLogs = 20
+
+// record notes a job's submission, attempts, driver and start.
+func record(tx *ledger.Tx, job *records.Job, seen sight) {
+	if seen.object == nil {
+		return
+	}
+	if job.ObjectUID == "" {
+		job.ObjectUID, job.Spec = string(seen.object.GetUID()), nil
+		job.Phase, job.Message, job.SubmittedAt = events.JobPhaseSubmitted, "Submitted", new(tx.Now())
+		armStartTimeout(tx, job)
+		ledger.Emit(tx, events.OnJobSubmitted, job.OperationID, job.Job)
+	}
+	started := seen.started || (seen.driver != nil && hasRun(seen.driver, seen.container))
+	attempts := seen.attempts
+	switch {
+	case seen.driver != nil && job.Driver != nil && job.Driver.UID != string(seen.driver.UID):
+		attempts = max(attempts, job.Attempts+1)
+	case seen.driver != nil || started:
+		attempts = max(attempts, 1)
+	}
+	for job.Attempts < attempts {
+		beginAttempt(tx, job)
+	}
+	if seen.driver != nil {
+		recordDriver(job, seen)
+	}
+	if started && job.StartBy != nil {
+		job.Phase, job.Message, job.StartBy = events.JobPhaseRunning, "Running", nil
+		if job.StartedAt == nil {
+			job.StartedAt = new(tx.Now())
+		}
+		ledger.Emit(tx, events.OnJobStarted, job.OperationID, job.Job)
+	}
+}
+
+func beginAttempt(tx *ledger.Tx, job *records.Job) {
+	if job.Attempts > 0 {
+		giveUpLog(job, "the driver was replaced by the next attempt's before its log could be saved")
+		armStartTimeout(tx, job)
+	}
+	job.Attempts++
+	job.Driver, job.ExitCode = nil, nil
+	job.Logs = append(job.Logs, events.JobLog{Attempt: job.Attempts, State: events.LogPending})
+	job.Logs = slices.Delete(job.Logs, 0, max(0, len(job.Logs)-listedLogs))
+}
+
+func recordDriver(job *records.Job, seen sight) {
+	pod := seen.driver
+	if job.Driver == nil {
+		job.Driver = &records.Driver{Name: pod.Name, UID: string(pod.UID), Container: seen.container, CreatedAt: pod.CreationTimestamp.UTC()}
+	}
+	job.Driver.Node = pod.Spec.NodeName
+	if exit := containerState(pod, seen.container).Terminated; exit != nil {
+		job.ExitCode = new(int(exit.ExitCode))
+	}
+	// An exit code is only the symptom of a fault that was seen before it.
+	if fault := faultOf(pod, seen.container); fault != nil && (job.Driver.Fault == nil || fault.Reason != events.JobError) {
+		job.Driver.Fault = fault
+	}
+}
+
+// giveUpLog records the latest attempt's log as missing, unless some of it was saved.
+func giveUpLog(job *records.Job, why string) {
+	if log := job.Log(job.Attempts); log != nil && log.State == events.LogPending {
+		log.State, log.Message = events.LogMissing, why
+	}
+}

@@ -1,0 +1,204 @@
+package jobsubmitter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// noLog is a reason why trying again will not get a log.
+type noLog string
+
+func (e noLog) Error() string { return string(e) }
+
+const (
+	errPodGone  noLog = "the driver pod was deleted before its log could be saved"
+	errNeverRan noLog = "the driver never started"
+	errNodeLost noLog = "the driver's node is lost"
+)
+
+// asks are the removals that wait for a job's log so far.
+type asks struct {
+	stop     bool
+	eviction string
+}
+
+func asksOf(r ledger.Reader, job *records.Job) asks {
+	a := asks{stop: job.Stop != nil && !job.Stop.LogKept}
+	if notice := records.Evictions.Peek(r, job.OperationID); notice != nil && notice.OperationID != job.ReadyForEviction {
+		a.eviction = notice.OperationID
+	}
+	return a
+}
+
+func (a asks) any() bool { return a != asks{} }
+
+func (a asks) answer(job *records.Job) {
+	if a.stop && job.Stop != nil {
+		job.Stop.LogKept = true
+	}
+	if a.eviction != "" {
+		job.ReadyForEviction = a.eviction
+	}
+}
+
+// capture saves the latest attempt's log when it is whole, or about to be lost.
+func (s *submitter) capture(ctx context.Context, id string) error {
+	job := records.Jobs.Peek(s.Store, id)
+	if job == nil || (job.Ended() && !job.LogPending) {
+		return nil
+	}
+	asked := asksOf(s.Store, job)
+	if asked.any() && job.ClusterUID != "" && !job.Ended() {
+		// There may be a driver that follow has not seen yet.
+		seen, err := s.lookLive(ctx, job)
+		if err == nil {
+			err = s.change(id, func(tx *ledger.Tx, job *records.Job) { record(tx, job, seen) })
+		}
+		if err != nil {
+			return err
+		}
+		job = records.Jobs.Peek(s.Store, id)
+	}
+	switch {
+	case job.Driver == nil || job.Driver.LogSettled:
+		if !asked.any() {
+			return nil
+		}
+		return s.Commit(func(tx *ledger.Tx) { records.Jobs.Update(tx, id, asked.answer) })
+	case !asked.any() && !s.logIsDue(job):
+		return nil
+	}
+	began := time.Now().UTC()
+	saved, saveErr := s.save(ctx, job)
+	result := captured{attempt: job.Attempts, began: began, log: saved, err: saveErr, asked: asked, patience: s.patience}
+	again := false
+	if err := s.Commit(func(tx *ledger.Tx) {
+		records.Jobs.Update(tx, id, func(job *records.Job) { again = result.record(job, tx.Now()) })
+	}); err != nil || !again {
+		return err
+	}
+	return fmt.Errorf("save the log: %w", saveErr)
+}
+
+func (s *submitter) logIsDue(job *records.Job) bool {
+	namespace, _ := job.Object()
+	pod := s.pods.Get(namespace, job.Driver.Name)
+	switch {
+	case pod == nil || string(pod.UID) != job.Driver.UID || hasExited(pod, job.Driver.Container):
+		return true
+	case pod.DeletionTimestamp != nil && job.Log(job.Attempts).State == events.LogPending:
+		return true
+	case !job.Ended():
+		return false
+	}
+	// The driver has outlived its job. It gets a while to finish its log.
+	lastCall := job.CompletedAt.Add(s.patience)
+	if time.Now().Before(lastCall) && !stranded(s.Store, job, pod) {
+		s.captures.WakeAt(job.OperationID, lastCall)
+		return false
+	}
+	return true
+}
+
+func (s *submitter) save(ctx context.Context, job *records.Job) (events.JobLog, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	stream, whole, err := s.openDriverLog(ctx, job, false)
+	if err != nil {
+		return events.JobLog{Partial: !whole}, err
+	}
+	defer func() { _ = stream.Close() }() // it was only read
+	if !s.Fresh() {
+		return events.JobLog{Partial: !whole}, errors.New("the lease is not certain to be held")
+	}
+	log, err := s.logs.Save(ctx, job.OperationID, job.Attempts, stream)
+	log.Partial = !whole
+	return log, err
+}
+
+// openDriverLog reads the log from Kubernetes, and says whether the driver had written all of it by then.
+func (s *submitter) openDriverLog(ctx context.Context, job *records.Job, follow bool) (log io.ReadCloser, whole bool, err error) {
+	namespace, _ := job.Object()
+	pods, driver := s.Kube.CoreV1().Pods(namespace), job.Driver
+	pod, err := pods.Get(ctx, driver.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || (err == nil && string(pod.UID) != driver.UID) {
+		return nil, true, errPodGone
+	} else if err != nil {
+		return nil, false, err
+	}
+	whole = hasExited(pod, driver.Container)
+	if stranded(s.Store, job, pod) {
+		return nil, whole, errNodeLost
+	} else if !hasRun(pod, driver.Container) {
+		return nil, whole, errNeverRan
+	}
+	if log, err = pods.GetLogs(driver.Name, &corev1.PodLogOptions{Container: driver.Container, Follow: follow}).Stream(ctx); err != nil {
+		return nil, whole, err
+	}
+	// Attempts share a pod name, so the log that was opened could be the next one's.
+	if now, err := pods.Get(ctx, driver.Name, metav1.GetOptions{}); err == nil && now.UID != pod.UID {
+		return nil, true, errors.Join(errPodGone, log.Close())
+	}
+	return log, whole, nil
+}
+
+// captured is the result of one try at saving a log.
+type captured struct {
+	attempt int
+	began   time.Time
+	// log says whether the driver was still running, also after an error.
+	log      events.JobLog
+	err      error
+	asked    asks
+	patience time.Duration
+}
+
+// record notes the result, and reports whether to try again.
+func (c captured) record(job *records.Job, now time.Time) (again bool) {
+	if entry := job.Log(c.attempt); entry != nil && c.err == nil {
+		*entry = c.log
+	}
+	if job.Attempts != c.attempt { // the commit that began the next attempt has woken the job
+		return false
+	}
+	why := ""
+	if reason, hopeless := errors.AsType[noLog](c.err); hopeless {
+		why = string(reason)
+	} else if c.err != nil {
+		if job.Driver.LogFailingSince == nil {
+			job.Driver.LogFailingSince = &c.began
+		}
+		if now.Sub(*job.Driver.LogFailingSince) < c.patience {
+			return true
+		}
+		why = fmt.Sprintf("the log could not be saved in %s of trying: %s", c.patience, shorten(c.err.Error()))
+	}
+	job.Driver.LogFailingSince = nil
+	if !c.log.Partial || job.Ended() || (c.err != nil && job.Stop != nil) {
+		settleLog(job, why)
+	} else { // the driver may go on, and its log be saved yet
+		giveUpLog(job, why)
+	}
+	c.asked.answer(job)
+	return false
+}
+
+// settleLog ends the wait for the latest attempt's log. why explains it if none was saved.
+func settleLog(job *records.Job, why string) {
+	giveUpLog(job, why)
+	job.Driver.LogSettled, job.Driver.LogFailingSince, job.LogPending = true, nil, false
+	if job.Ended() {
+		job.Room = nil
+	}
+}

@@ -1,0 +1,139 @@
+package jobsubmitter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+// follow takes a job one step from admission towards its end.
+func (s *submitter) follow(ctx context.Context, id string) error {
+	job := records.Jobs.Peek(s.Store, id)
+	if job != nil && job.StartBy != nil && !overdue(job, time.Now()) {
+		s.follows.WakeAt(id, *job.StartBy)
+	}
+	switch {
+	case job == nil || job.Ended():
+		return s.letGo(ctx, id, job)
+	case job.Stop != nil:
+		return s.remove(ctx, job)
+	case job.ObjectUID == "":
+		return s.submit(ctx, job)
+	}
+	if err := s.pods.AwaitFilled(ctx); err != nil {
+		return err
+	}
+	seen := s.lookCached(job)
+	// No job is ended on the word of a cache that may be behind.
+	unexplained := seen.ended != "" && (seen.driver == nil || !hasExited(seen.driver, seen.container))
+	if seen.object == nil || unexplained || overdue(job, time.Now()) {
+		var err error
+		if seen, err = s.lookLive(ctx, job); err != nil {
+			return err
+		}
+	}
+	return s.change(id, func(tx *ledger.Tx, job *records.Job) { advance(tx, job, seen) })
+}
+
+func (s *submitter) change(id string, edit func(*ledger.Tx, *records.Job)) error {
+	return s.Commit(func(tx *ledger.Tx) { change(tx, id, func(job *records.Job) { edit(tx, job) }) })
+}
+
+// report shows an error of follow's. A failure is one to submit the job.
+func report(tx *ledger.Tx, id string, outcome service.Outcome) {
+	change(tx, id, func(job *records.Job) {
+		if outcome.Failure != nil {
+			stop(tx, job, failureOf(events.JobRefused, outcome.Failure))
+			return
+		}
+		job.Message = shorten(outcome.Message)
+		operation.Report(tx, id, outcome)
+	})
+}
+
+// advance records what was seen of a submitted job, and acts on it.
+func advance(tx *ledger.Tx, job *records.Job, seen sight) {
+	if record(tx, job, seen); job.Stop != nil {
+		return
+	}
+	notice := records.Evictions.Peek(tx, job.OperationID)
+	deleted := seen.object == nil || seen.object.GetDeletionTimestamp() != nil
+	switch {
+	case notice != nil && evicted(job, seen, notice, deleted):
+		stop(tx, job, evictedBy(notice))
+	case seen.ended == events.JobPhaseSucceeded:
+		succeed(tx, job)
+	case seen.ended == events.JobPhaseFailed:
+		endAs(tx, job, explain(job, seen))
+	case deleted:
+		stop(tx, job, failure(events.JobDeleted, "%s was deleted from Kubernetes before it finished", job.ResourceRef))
+	case seen.driver != nil && !hasExited(seen.driver, seen.container) && stranded(tx, job, seen.driver):
+		stop(tx, job, failure(events.JobNodeLost, "the driver's node %s is lost; send the job again to run it on the others", seen.driver.Spec.NodeName))
+	case job.StartBy != nil:
+		awaitStart(tx, job, seen)
+	default:
+		progress(tx, job, stepRunning, describeRun(job, seen))
+	}
+}
+
+// evicted tells a drain's doing from a job that reached its own end just then.
+// An evicted driver may well exit 0, and its pod may go before the notice says Hit.
+func evicted(job *records.Job, seen sight, notice *records.Eviction, deleted bool) bool {
+	if seen.driver != nil && seen.driver.DeletionTimestamp == nil && hasExited(seen.driver, seen.container) && seen.ended == events.JobPhaseSucceeded {
+		return false
+	}
+	driverGone := job.Driver != nil && (seen.driver == nil || seen.driver.DeletionTimestamp != nil)
+	return notice.Hit || deleted || (driverGone && (job.ExitCode == nil || seen.ended != ""))
+}
+
+func evictedBy(notice *records.Eviction) records.JobStop {
+	return failure(events.JobEvicted, "the job was evicted by %s, a scale-in or release with drain: evict", notice.OperationID)
+}
+
+func awaitStart(tx *ledger.Tx, job *records.Job, seen sight) {
+	reason, why := cmp.Or(seen.reason, events.JobStartTimeout), seen.message
+	if seen.driver != nil {
+		reason, why = whyPending(seen.driver)
+	}
+	if overdue(job, tx.Now()) {
+		stop(tx, job, notStarted(job, reason, why))
+	} else {
+		progress(tx, job, stepStarting, "Starting: "+why)
+	}
+}
+
+func notStarted(job *records.Job, reason events.JobReason, why string) records.JobStop {
+	return failure(reason, "the job did not start within %s (startTimeoutSeconds): %s", startTimeout(job), why)
+}
+
+func describeRun(job *records.Job, seen sight) string {
+	switch {
+	case job.Driver != nil && job.Driver.Fault != nil:
+		return fmt.Sprintf("Attempt %d failed: %s", job.Attempts, job.Driver.Fault.Message)
+	case !seen.started && seen.driver == nil:
+		return "Waiting: " + seen.message
+	case job.Attempts > 1:
+		return fmt.Sprintf("Running attempt %d", job.Attempts)
+	}
+	return "Running"
+}
+
+// explain prefers the driver's account of a failure to its object's.
+func explain(job *records.Job, seen sight) records.JobStop {
+	switch driver := job.Driver; {
+	case seen.reason != "":
+		return failure(seen.reason, "%s", seen.message)
+	case driver != nil && driver.Fault != nil:
+		return failure(driver.Fault.Reason, "%s; `paddock job logs %s` has its log", driver.Fault.Message, job.OperationID)
+	case driver != nil && seen.driver == nil && job.ExitCode == nil:
+		return failure(events.JobDeleted, "the driver pod was deleted")
+	}
+	return failure(events.JobError, "%s", cmp.Or(seen.message, "the job failed, and Kubernetes gives no reason"))
+}

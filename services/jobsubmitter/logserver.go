@@ -1,0 +1,191 @@
+package jobsubmitter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/zap"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/joblog"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+const (
+	// pageWait is how long a query waits for something to say.
+	pageWait = time.Second
+	// maxQueries bounds the queries being answered at once.
+	maxQueries = 256
+)
+
+// logServer answers log queries: from the store if it has the log, and from the pod until then.
+type logServer struct {
+	*submitter
+	readers *readers
+}
+
+func (s *submitter) serveLogs() error {
+	server := &logServer{s, newReaders()}
+	busy := make(chan struct{}, maxQueries)
+	sub, err := s.JetStream.Conn().QueueSubscribe(events.LogSubject, records.JobSubmitter, func(msg *nats.Msg) {
+		busy <- struct{}{}
+		go func() {
+			defer func() { <-busy }()
+			reply, _ := json.Marshal(server.answer(msg.Data)) // a LogPage always encodes
+			if err := msg.Respond(reply); err != nil {
+				s.Log.Debug("Cannot answer a log query", zap.Error(err))
+			}
+		}()
+	})
+	if err != nil {
+		return fmt.Errorf("listen for log queries: %w", err)
+	}
+	context.AfterFunc(s.Context, func() { _ = sub.Unsubscribe() }) // fails only on a closed connection
+	return nil
+}
+
+func (s *logServer) answer(body []byte) events.LogPage {
+	var query events.LogQuery
+	if failure := events.DecodeQuery(body, &query); failure != nil {
+		return events.LogPage{Error: failure}
+	}
+	at, failure := parseCursor(query.Cursor)
+	if failure != nil {
+		return events.LogPage{Error: failure}
+	}
+	if query.Attempt < 0 {
+		return events.LogPage{Error: events.FieldErrorf("attempt", "counts from 1")}
+	}
+	view := records.JobView(s.Store, query.OperationID)
+	if view == nil {
+		return events.LogPage{Error: events.Errorf(events.NotFound, "there is no job %q; `paddock job list` shows them", query.OperationID)}
+	}
+	if at.attempt == 0 {
+		if at.attempt = query.Attempt; at.attempt == 0 {
+			at.attempt = max(view.Attempts, 1)
+		}
+	}
+	page, failure := s.page(view, query, at)
+	if failure != nil && query.Follow && query.Attempt == 0 && at.attempt <= view.Attempts && (at.attempt < view.Attempts || !view.Ended()) {
+		// One attempt without a log does not end the following of a job.
+		return events.LogPage{Attempt: at.attempt, Note: failure.Message, Cursor: at.nextAttempt().String()}
+	}
+	page.Attempt, page.Error = at.attempt, failure
+	return page
+}
+
+func (s *logServer) page(job *records.Job, query events.LogQuery, at cursor) (events.LogPage, *events.Error) {
+	if at.attempt > job.Attempts {
+		return s.beforeAttempt(job, query, at)
+	}
+	log := events.JobLog{Attempt: at.attempt, State: events.LogSaved} // too old to be listed, so up to the store
+	if listed := job.Log(at.attempt); listed != nil {
+		log = *listed
+	}
+	// The pod has the log until capture is done with it.
+	live := at.attempt == job.Attempts && (job.Driver == nil && !job.Ended() || job.Driver != nil && !job.Driver.LogSettled)
+	r := s.readers.take(job.OperationID, at)
+	if r != nil && query.Follow && !at.saved && !live && log.State == events.LogSaved && !log.Partial && log.OmittedBytes == 0 {
+		r.close() // a followed stream need not end with its container
+		r = nil
+	}
+	if r == nil {
+		var err error
+		if r, at, err = s.open(job, log, live, query.Follow, at); err != nil {
+			return s.unreadable(job, query, at, live, err)
+		}
+	}
+	data, err := r.next(pageWait)
+	at.offset += int64(len(data))
+	page := events.LogPage{Data: data, Cursor: at.String()}
+	if err == nil && (len(data) > 0 || at.saved || live) {
+		s.readers.keep(job.OperationID, at, r)
+		return page, nil
+	}
+	r.close()
+	switch {
+	case !errors.Is(err, io.EOF), query.Follow && !at.saved:
+		// The next query opens it again. A kubelet may end a followed log early.
+		if len(data) == 0 {
+			s.awaitChange(job)
+		}
+		return page, nil
+	case at.saved && log.Partial:
+		page.Note = fmt.Sprintf("the log of attempt %d was saved while its driver was still running", at.attempt)
+	}
+	if page.Cursor = ""; query.Follow && query.Attempt == 0 && (!job.Ended() || at.attempt < job.Attempts) {
+		page.Cursor = at.nextAttempt().String()
+	}
+	return page, nil
+}
+
+func (s *logServer) beforeAttempt(job *records.Job, query events.LogQuery, at cursor) (events.LogPage, *events.Error) {
+	switch {
+	case query.Follow && !job.Ended():
+		s.awaitChange(job)
+		return events.LogPage{Cursor: at.String()}, nil
+	case query.Attempt == 0 && job.Attempts > 0:
+		return events.LogPage{}, nil
+	case job.Attempts > 0:
+		return events.LogPage{}, events.Errorf(events.NotFound, "there is no attempt %d of %s: the latest is %d", at.attempt, job.OperationID, job.Attempts)
+	}
+	return events.LogPage{}, events.Errorf(events.NotFound, "%s has no log, since it has not run: %s", job.OperationID, job.Message)
+}
+
+// open returns a reader at the cursor, which it moves to the saved log's offsets if need be.
+func (s *logServer) open(job *records.Job, log events.JobLog, live, follow bool, at cursor) (*reader, cursor, error) {
+	if live && job.Driver == nil {
+		return nil, at, errNeverRan
+	}
+	if !live && log.State != events.LogSaved {
+		return nil, at, noLog(log.Message)
+	}
+	if !live && !at.saved {
+		at.saved, at.offset = true, joblog.SavedOffset(log, at.offset)
+	}
+	r, err := startReader(s.Context, at.offset, func(ctx context.Context) (io.ReadCloser, error) {
+		if at.saved {
+			return joblog.Open(ctx, s.JetStream, job.OperationID, at.attempt)
+		}
+		stream, _, err := s.openDriverLog(ctx, job, follow)
+		return stream, err
+	})
+	return r, at, err
+}
+
+func (s *logServer) unreadable(job *records.Job, query events.LogQuery, at cursor, live bool, err error) (events.LogPage, *events.Error) {
+	_, hopeless := errors.AsType[noLog](err)
+	switch {
+	case live && (query.Follow || job.Ended() || errors.Is(err, errPodGone)):
+		// Soon the driver starts, or the log is saved or recorded as missing.
+		s.awaitChange(job)
+		return events.LogPage{Cursor: at.String()}, nil
+	case live && errors.Is(err, errNeverRan):
+		return events.LogPage{}, events.Errorf(events.NotFound, "attempt %d of %s has no log yet: %s", at.attempt, job.OperationID, job.Message)
+	case hopeless || errors.Is(err, joblog.ErrGone):
+		return events.LogPage{}, events.Errorf(events.NotFound, "the log of attempt %d of %s is missing: %v", at.attempt, job.OperationID, err)
+	case query.Follow:
+		s.awaitChange(job)
+		return events.LogPage{Cursor: at.String()}, nil
+	}
+	return events.LogPage{}, events.Errorf(events.ClusterUnavailable, "the log of %s cannot be read just now; try again: %v", job.OperationID, err)
+}
+
+// awaitChange returns when the job's record is no longer the one given, or after pageWait.
+func (s *logServer) awaitChange(job *records.Job) {
+	ctx, cancel := context.WithTimeout(s.Context, pageWait)
+	defer cancel()
+	records.Jobs.Watch(ctx, s.Store, func(_, after *records.Job) {
+		if after != nil && after.OperationID == job.OperationID {
+			cancel()
+		}
+	})
+	if now := records.Jobs.Peek(s.Store, job.OperationID); now == nil || (now.Ended() == job.Ended() && now.LogPending == job.LogPending) {
+		<-ctx.Done()
+	}
+}

@@ -1,0 +1,93 @@
+package jobsubmitter
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// sight is what Kubernetes shows of a job.
+type sight struct {
+	// object is nil if the job has none.
+	object *unstructured.Unstructured
+	pods   []*corev1.Pod
+	status
+}
+
+func sightOf(job *records.Job, object *unstructured.Unstructured, pods []*corev1.Pod) sight {
+	seen := sight{pods: pods}
+	if object == nil || !isObjectOf(job, object) {
+		return seen
+	}
+	seen.object, seen.status = object, engines[job.Engine].observe(object, pods)
+	// A cache can lag behind a live read, and still show the attempt before.
+	if seen.driver != nil && job.Driver != nil && seen.driver.CreationTimestamp.Time.Before(job.Driver.CreatedAt) {
+		seen.driver = nil
+	}
+	return seen
+}
+
+func isObjectOf(job *records.Job, object metav1.Object) bool {
+	if job.ObjectUID != "" {
+		return string(object.GetUID()) == job.ObjectUID
+	}
+	return kube.OwnedBy(object, job.ClusterUID) && jobOf(object) == job.OperationID
+}
+
+func (s *submitter) objectsBeside(job *records.Job) dynamic.ResourceInterface {
+	namespace, _ := job.Object()
+	return s.Kube.Dynamic.Resource(kube.JobResources[job.Engine]).Namespace(namespace)
+}
+
+func (s *submitter) lookCached(job *records.Job) sight {
+	return sightOf(job, s.objects[job.Engine].Get(job.Object()), s.pods.Find(job.ResourceRef))
+}
+
+// lookLive reads the object first, so that the pods are at least as new as its status.
+func (s *submitter) lookLive(ctx context.Context, job *records.Job) (sight, error) {
+	namespace, name := job.Object()
+	object, err := s.objectsBeside(job).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		object = nil
+	} else if err != nil {
+		return sight{}, fmt.Errorf("read %s: %w", job.ResourceRef, err)
+	}
+	list, err := s.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: kube.JobLabel + "=" + job.OperationID})
+	if err != nil {
+		return sight{}, fmt.Errorf("list the job's pods: %w", err)
+	}
+	pods := make([]*corev1.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = &list.Items[i]
+	}
+	return sightOf(job, object, pods), nil
+}
+
+// stranded reports whether a pod is on a machine that was given up for dead,
+// where it will neither finish nor go.
+func stranded(r ledger.Reader, job *records.Job, pod *corev1.Pod) bool {
+	if pod.Spec.NodeName == "" {
+		return false
+	}
+	if cluster := records.Clusters.Peek(r, job.ClusterKey()); cluster != nil && cluster.UID == job.ClusterUID {
+		for _, m := range cluster.Members {
+			if m.KubernetesNodeName == pod.Spec.NodeName {
+				return m.Lost
+			}
+		}
+	}
+	// Only a lost node leaves its cluster with pods on it, and it may have left the pool too.
+	for _, node := range records.Nodes.Find(r, records.KubernetesNodeTerm(pod.Spec.NodeName)) {
+		return node.Lost
+	}
+	return pod.DeletionTimestamp != nil
+}

@@ -1,0 +1,115 @@
+package jobsubmitter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// slimPod keeps only what is read here, since a cluster's executors are many.
+func slimPod(pod *corev1.Pod) {
+	containers := make([]corev1.Container, len(pod.Spec.Containers))
+	for i, c := range pod.Spec.Containers {
+		containers[i].Name = c.Name
+	}
+	pod.Annotations, pod.Spec = nil, corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: containers}
+}
+
+func containerState(pod *corev1.Pod, container string) corev1.ContainerState {
+	for _, c := range pod.Status.ContainerStatuses {
+		if c.Name == container {
+			return c.State
+		}
+	}
+	return corev1.ContainerState{}
+}
+
+// hasRun reports whether a container has started, and so has a log.
+func hasRun(pod *corev1.Pod, container string) bool {
+	state := containerState(pod, container)
+	if state == (corev1.ContainerState{}) {
+		return pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodSucceeded
+	}
+	return state.Waiting == nil
+}
+
+// hasExited reports whether a container's log is whole. A sidecar can keep the pod itself running.
+func hasExited(pod *corev1.Pod, container string) bool {
+	return kube.Finished(pod) || containerState(pod, container).Terminated != nil
+}
+
+var imageTroubles = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
+
+// whyPending says, in the pod's own words, why it has not started.
+func whyPending(pod *corev1.Pod) (events.JobReason, string) {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if w := c.State.Waiting; w != nil && slices.Contains(imageTroubles, w.Reason) {
+			return events.JobImageUnavailable, "the driver's image cannot be pulled: " + joined(w.Reason, w.Message)
+		} else if w != nil && w.Message != "" {
+			return events.JobStartTimeout, "the driver cannot start: " + joined(w.Reason, w.Message)
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return events.JobStartTimeout, "the driver cannot be scheduled: " + joined(c.Reason, c.Message)
+		}
+	}
+	return events.JobStartTimeout, "the driver is starting"
+}
+
+// faultOf says what has gone wrong with a driver, if anything.
+func faultOf(pod *corev1.Pod, container string) *records.Fault {
+	fault := func(reason events.JobReason, format string, args ...any) *records.Fault {
+		return &records.Fault{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	}
+	exit := containerState(pod, container).Terminated
+	if exit != nil && exit.Reason == "OOMKilled" {
+		return fault(events.JobOutOfMemory, "the driver ran out of memory (OOMKilled, exit code %d); give it more memory or memoryOverhead", exit.ExitCode)
+	}
+	if pod.Status.Reason == "Evicted" {
+		return fault(events.JobEvicted, "the driver was evicted: %s", shorten(pod.Status.Message))
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
+			return fault(events.JobEvicted, "the driver was evicted: %s", joined(c.Reason, c.Message))
+		}
+	}
+	for _, c := range pod.Status.InitContainerStatuses {
+		if t := c.State.Terminated; t != nil && t.ExitCode != 0 && !hasRun(pod, container) {
+			return fault(events.JobError, "the driver's init container %s exited with code %d: %s", c.Name, t.ExitCode, joined(t.Reason, t.Message))
+		}
+	}
+	switch {
+	case pod.DeletionTimestamp != nil && exit == nil:
+		return fault(events.JobDeleted, "the driver pod was deleted")
+	case exit != nil && exit.ExitCode != 0:
+		return fault(events.JobError, "%s", joined(fmt.Sprintf("the driver exited with code %d", exit.ExitCode), exit.Message))
+	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
+		return fault(events.JobError, "the driver pod failed: %s", joined(pod.Status.Reason, pod.Status.Message))
+	}
+	return nil
+}
+
+func joined(reason, message string) string {
+	if message = shorten(message); message == "" {
+		return reason
+	}
+	return reason + ": " + message
+}
+
+// maxQuote keeps another program's text from bloating every event.
+const maxQuote = 1000
+
+func shorten(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if runes := []rune(text); len(runes) > maxQuote {
+		return string(runes[:maxQuote]) + "…"
+	}
+	return text
+}

@@ -1,0 +1,198 @@
+package jobsubmitter
+
+import (
+	"slices"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// queue numbers the jobs that wait for a cluster name, so that serving the
+// first costs the same however many are behind it. Head <= Vetted <= Tail.
+type queue struct {
+	Cluster string `json:"cluster"`
+	// Head is the next ticket to be admitted.
+	Head uint64 `json:"head"`
+	// Vetted is the next ticket to be checked, so that a job which can never
+	// run fails without waiting for its turn.
+	Vetted uint64 `json:"vetted"`
+	// Tail is the next ticket to be given out.
+	Tail uint64 `json:"tail"`
+}
+
+// queues are keyed by the cluster's key, and deleted when empty.
+var queues = ledger.NewTable(ledger.Schema[queue]{Kind: "job-queue", Key: func(q *queue) string { return q.Cluster }})
+
+func takeTicket(tx *ledger.Tx, cluster string) uint64 {
+	q := queues.Get(tx, cluster)
+	if q == nil {
+		q = &queue{Cluster: cluster, Head: 1, Vetted: 1, Tail: 1}
+	}
+	q.Tail++
+	queues.Put(tx, q)
+	return q.Tail - 1
+}
+
+// A turn must fit one batch: each of its two cursors may refuse so many jobs, at
+// four messages each, and admitting a job rewrites its spec.
+const (
+	ticketsPerTurn = 100
+	bytesPerTurn   = 4 << 20
+)
+
+// turn is one transaction's work on a queue.
+type turn struct {
+	tx      *ledger.Tx
+	q       *queue
+	bytes   int
+	free    *floor
+	started []string
+}
+
+// serveQueue refuses and admits what it can. It returns the jobs admitted, in
+// order. A turn that moves the queue wakes the next by writing it.
+func serveQueue(tx *ledger.Tx, cluster string) (admitted []string) {
+	t := &turn{tx: tx, q: queues.Get(tx, cluster)}
+	if t.q == nil {
+		return nil
+	}
+	t.advance(&t.q.Vetted, t.q.Tail, func(*records.Job, verdict) bool { return true })
+	t.advance(&t.q.Head, t.q.Vetted, t.admit)
+	if t.q.Head == t.q.Tail {
+		queues.Delete(tx, cluster)
+	} else {
+		queues.Put(tx, t.q)
+	}
+	return t.started
+}
+
+// advance moves a cursor past the jobs that have left, are refused, or pass.
+func (t *turn) advance(cursor *uint64, limit uint64, pass func(*records.Job, verdict) bool) {
+	for limit = min(limit, *cursor+ticketsPerTurn); *cursor < limit && t.bytes < bytesPerTurn; *cursor++ {
+		found := records.Jobs.Find(t.tx, records.TicketTerm(t.q.Cluster, *cursor))
+		if len(found) == 0 {
+			continue
+		}
+		job := found[0]
+		switch v := judge(t.tx, job); {
+		case v.refusal != nil:
+			change(t.tx, job.OperationID, func(job *records.Job) { endAs(t.tx, job, failureOf(events.JobRefused, v.refusal)) })
+		case v.wait != "":
+			t.hold(job, v.wait)
+			return
+		case !pass(job, v):
+			return
+		}
+	}
+}
+
+func (t *turn) hold(job *records.Job, why string) {
+	if message := "Waiting: " + why; job.Message != message {
+		records.Jobs.Update(t.tx, job.OperationID, func(job *records.Job) { job.Message = message })
+		operation.Note(t.tx, job.OperationID, message)
+	}
+}
+
+// admit commits the intent to submit a job, if there is room for it.
+func (t *turn) admit(job *records.Job, v verdict) bool {
+	if t.free == nil {
+		t.free = freeRoom(t.tx, v.cluster)
+	}
+	if !t.free.place(v.room) {
+		t.hold(job, v.cluster.Key()+" has no room yet for "+describeRoom(v.room))
+		return false
+	}
+	records.Jobs.Update(t.tx, job.OperationID, func(job *records.Job) {
+		job.Ticket, job.ClusterUID, job.Room = 0, v.cluster.UID, &v.room
+		job.ResourceRef, job.Message = v.cluster.Namespace+"/"+job.OperationID, "Submitting"
+		// Also before the submission, or a Kubernetes that keeps refusing would hold the job for ever.
+		armStartTimeout(t.tx, job)
+	})
+	t.bytes += len(job.Spec)
+	t.started = append(t.started, job.OperationID)
+	return true
+}
+
+// verdict is a refusal, a reason to wait, or else the cluster that will run a job.
+type verdict struct {
+	refusal *events.Error
+	wait    string
+	cluster *records.Cluster
+	room    records.Room
+}
+
+// judge decides all but whether there is room just now. The order of its
+// reads matters: each vouches for the next.
+func judge(tx *ledger.Tx, job *records.Job) verdict {
+	key, taker := job.ClusterKey(), records.Taker(string(job.Engine))
+	if !operation.TakenIn(tx, records.Operations.Peek(tx, job.OperationID), taker) {
+		return verdict{wait: taker + " has yet to take in earlier requests"}
+	}
+	earlier := operation.Earlier(tx, key, job.Seq)
+	cluster := records.Clusters.Guard(tx, key)
+	v := judgeOn(cluster, job)
+	if v.refusal != nil {
+		if op := firstOf(earlier, records.Create, records.ScaleOut, records.Update); op != nil {
+			return verdict{wait: awaiting(op)}
+		}
+		return v
+	}
+	// Behind a release that has not begun, the job is not this cluster's, unless the release fails.
+	if op := firstOf(earlier, records.Release); op != nil {
+		return verdict{wait: awaiting(op)}
+	}
+	return v
+}
+
+func firstOf(operations []*records.Operation, kinds ...records.ChangeKind) *records.Operation {
+	for _, op := range operations {
+		if slices.Contains(kinds, records.ChangeKind(op.Kind.Verb())) {
+			return op
+		}
+	}
+	return nil
+}
+
+func awaiting(op *records.Operation) string {
+	return "the " + op.Kind.Verb() + " of " + op.ResourceRef + " (" + op.OperationID + ") was sent first"
+}
+
+func judgeOn(cluster *records.Cluster, job *records.Job) verdict {
+	refuse := func(code events.Code, format string, args ...any) verdict {
+		return verdict{refusal: events.Errorf(code, format, args...)}
+	}
+	if cluster == nil {
+		return refuse(events.NotFound, "there is no cluster %s; `paddock %s list` shows them", job.ClusterKey(), job.Engine)
+	}
+	if cluster.CreateSeq > job.Seq {
+		return refuse(events.ClusterUnavailable, "the job was sent before the present cluster %s was asked for; send it again to run it there", cluster.Key())
+	}
+	admission, why := cluster.Admits(job.Seq)
+	switch {
+	case admission == records.Refuse:
+		return refuse(events.ClusterUnavailable, "%s; send the job to another cluster", why)
+	case cluster.Change != nil && cluster.Change.Kind == records.Create:
+		return verdict{wait: why}
+	}
+	room, failure := engines[job.Engine].room(job, cluster)
+	switch {
+	case failure != nil:
+		return verdict{refusal: failure}
+	case !floorOf(cluster.Members).place(room):
+		return refuse(events.InsufficientCapacity, "the job needs %s, and %s has %s; ask for less, or scale the cluster out",
+			describeRoom(room), cluster.Key(), floorOf(cluster.Members))
+	case releaseAwaits(cluster, job) && !floorOf(cluster.Usable()).place(room):
+		// The job would wait for a lost node, and the release for the job.
+		return refuse(events.ClusterUnavailable, "the cluster %s is being released, and its usable nodes cannot hold the job", cluster.Key())
+	case admission == records.Hold:
+		return verdict{wait: why}
+	}
+	return verdict{cluster: cluster, room: room}
+}
+
+func releaseAwaits(cluster *records.Cluster, job *records.Job) bool {
+	change := cluster.Change
+	return change != nil && change.Kind == records.Release && change.Drain == events.DrainWait && job.Seq < change.Seq
+}

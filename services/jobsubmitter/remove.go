@@ -1,0 +1,122 @@
+package jobsubmitter
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+var podResource = corev1.SchemeGroupVersion.WithResource("pods")
+
+// remove carries out a job's Stop, and ends the job once nothing of it runs.
+func (s *submitter) remove(ctx context.Context, job *records.Job) error {
+	if !job.Stop.LogKept {
+		return nil // capture's commit wakes the job
+	}
+	seen, err := s.lookLive(ctx, job)
+	if err != nil {
+		return err
+	}
+	// The object goes first, or its controller would replace the pods.
+	if seen.object != nil {
+		if err := s.deleteObject(ctx, job, seen.object); err != nil {
+			return err
+		}
+	}
+	running := false
+	for _, pod := range seen.pods {
+		// The garbage collector would get there too, but only driver first and at its own pace.
+		if pod.DeletionTimestamp == nil {
+			if _, err := s.Kube.DeleteOwned(ctx, podResource, pod.Namespace, pod.Name, sameAs(pod)); err != nil {
+				return err
+			}
+		}
+		running = running || (!kube.Finished(pod) && !stranded(s.Store, job, pod))
+	}
+	return s.change(job.OperationID, func(tx *ledger.Tx, job *records.Job) {
+		if record(tx, job, seen); running {
+			return
+		}
+		if job.Driver != nil {
+			settleLog(job, "the driver was removed before its log could be saved")
+		}
+		endAs(tx, job, *job.Stop)
+	})
+}
+
+func sameAs(object metav1.Object) func(metav1.Object) bool {
+	return func(live metav1.Object) bool { return live.GetUID() == object.GetUID() }
+}
+
+func (s *submitter) deleteObject(ctx context.Context, job *records.Job, object metav1.Object) error {
+	resource := kube.JobResources[job.Engine]
+	if err := s.dropFinalizer(ctx, resource, object); err != nil {
+		return err
+	}
+	_, err := s.Kube.DeleteOwned(ctx, resource, object.GetNamespace(), object.GetName(), sameAs(object))
+	return err
+}
+
+// letGo takes the finalizer off the objects of a job that needs them no more.
+// It goes by the objects, not the record, so that no crash can leave one stuck.
+func (s *submitter) letGo(ctx context.Context, id string, job *records.Job) error {
+	for kind, cache := range s.objects {
+		for _, object := range cache.Find(id) {
+			var err error
+			switch {
+			case job == nil && object.GetDeletionTimestamp() == nil: // unknown here, and in nobody's way
+			case job != nil && job.LogPending:
+			case job != nil && job.ObjectUID == "" && isObjectOf(job, object):
+				// A create that had timed out landed after the job was stopped.
+				err = s.deleteObject(ctx, job, object)
+			default:
+				err = s.dropFinalizer(ctx, kube.JobResources[kind], object)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type patchStep struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value string `json:"value,omitempty"`
+}
+
+// dropFinalizer patches only metadata: a change to a SparkApplication's spec would run it again.
+func (s *submitter) dropFinalizer(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object) error {
+	at := slices.Index(object.GetFinalizers(), kube.JobFinalizer)
+	if at < 0 {
+		return nil
+	}
+	path := "/metadata/finalizers/" + strconv.Itoa(at)
+	patch, err := json.Marshal([]patchStep{
+		{"test", "/metadata/uid", string(object.GetUID())}, {"test", path, kube.JobFinalizer}, {Op: "remove", Path: path},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = s.Kube.Metadata.Resource(resource).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
+	switch {
+	case err == nil || apierrors.IsNotFound(err):
+		return nil
+	case apierrors.IsInvalid(err): // a test failed, so the copy was stale
+		return apierrors.NewConflict(resource.GroupResource(), object.GetName(), err)
+	}
+	return fmt.Errorf("remove the finalizer of %s: %w", object.GetName(), err)
+}

@@ -1,0 +1,96 @@
+package jobsubmitter
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// The steps of a job's operation, after Queued.
+const (
+	stepStarting = "Starting"
+	stepRunning  = "Running"
+	stepStopping = "Stopping"
+)
+
+// change applies edit to a job that has not ended.
+func change(tx *ledger.Tx, id string, edit func(*records.Job)) {
+	if job := records.Jobs.Get(tx, id); job != nil && !job.Ended() {
+		edit(job)
+		records.Jobs.Put(tx, job)
+	}
+}
+
+// progress shows a message on both the job and its operation.
+func progress(tx *ledger.Tx, job *records.Job, step, message string) {
+	job.Message = message
+	operation.Progress(tx, job.OperationID, step, message)
+}
+
+func startTimeout(job *records.Job) time.Duration {
+	return time.Duration(job.StartTimeoutSeconds) * time.Second
+}
+
+func armStartTimeout(tx *ledger.Tx, job *records.Job) {
+	job.StartBy = new(tx.Now().Add(startTimeout(job)))
+}
+
+func overdue(job *records.Job, now time.Time) bool {
+	return job.StartBy != nil && !now.Before(*job.StartBy)
+}
+
+func failure(reason events.JobReason, format string, args ...any) records.JobStop {
+	return failureOf(reason, &events.Error{Code: events.JobFailed, Message: fmt.Sprintf(format, args...)})
+}
+
+func failureOf(reason events.JobReason, err *events.Error) records.JobStop {
+	return records.JobStop{Error: err, Reason: reason, Message: err.Message}
+}
+
+// stop decides that a job ends early. The first reason stands. An admitted job
+// may be in Kubernetes, and ends only once it has been removed.
+func stop(tx *ledger.Tx, job *records.Job, why records.JobStop) {
+	switch {
+	case job.Stop != nil:
+	case job.ClusterUID == "":
+		endAs(tx, job, why)
+	default:
+		job.Stop, job.StartBy = &why, nil
+		progress(tx, job, stepStopping, "Stopping: "+why.Message)
+	}
+}
+
+// endAs ends a job, and its operation, as cancelled or failed.
+func endAs(tx *ledger.Tx, job *records.Job, why records.JobStop) {
+	job.Reason = why.Reason
+	if why.Error == nil {
+		end(tx, job, events.JobPhaseCancelled, why.Message)
+		operation.Stopped(tx, job.OperationID)
+		return
+	}
+	end(tx, job, events.JobPhaseFailed, why.Message)
+	operation.Fail(tx, job.OperationID, why.Error)
+}
+
+func succeed(tx *ledger.Tx, job *records.Job) {
+	end(tx, job, events.JobPhaseSucceeded, "Succeeded")
+	operation.Succeed(tx, job.OperationID, "The job succeeded")
+}
+
+func end(tx *ledger.Tx, job *records.Job, phase events.JobPhase, message string) {
+	job.Phase, job.Message, job.CompletedAt = phase, message, new(tx.Now())
+	job.Ticket, job.Spec, job.StartBy, job.Stop = 0, nil, nil, nil
+	job.LogPending = job.Driver != nil && !job.Driver.LogSettled
+	if !job.LogPending {
+		giveUpLog(job, "no driver pod was found")
+	}
+	// An object can say that it failed while its driver still takes up a node.
+	if !job.LogPending || job.ExitCode != nil {
+		job.Room = nil
+	}
+	ledger.Emit(tx, events.OnJobFinished, job.OperationID, job.Job)
+}

@@ -1,0 +1,88 @@
+package jobsubmitter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+// submit creates an admitted job's object. Trying again cannot run the job
+// twice: the name is fixed, and the finalizer keeps the object until its
+// creation has been committed.
+func (s *submitter) submit(ctx context.Context, job *records.Job) error {
+	if notice := records.Evictions.Peek(s.Store, job.OperationID); notice != nil && notice.Hit {
+		return s.change(job.OperationID, func(tx *ledger.Tx, job *records.Job) { stop(tx, job, evictedBy(notice)) })
+	}
+	if job.ClusterUID == "" {
+		return nil
+	}
+	object, warnings, err := s.create(ctx, job)
+	if err != nil {
+		return err
+	}
+	return s.change(job.OperationID, func(tx *ledger.Tx, job *records.Job) {
+		if object == nil {
+			stop(tx, job, notStarted(job, events.JobStartTimeout, strings.TrimPrefix(job.Message, "Retrying: ")))
+			return
+		}
+		operation.Warn(tx, job.OperationID, warnings...)
+		// follow is woken by this commit, and reads the pods before it judges the status.
+		record(tx, job, sight{object: object})
+		if job.Stop == nil {
+			progress(tx, job, stepStarting, "Starting: "+engines[job.Engine].observe(object, nil).message)
+		}
+	})
+}
+
+// create returns nil if the start timeout has passed and there is no object.
+func (s *submitter) create(ctx context.Context, job *records.Job) (*unstructured.Unstructured, []string, error) {
+	cluster := records.Clusters.Peek(s.Store, job.ClusterKey())
+	if cluster == nil || cluster.UID != job.ClusterUID || cluster.Ended() {
+		return nil, nil, events.Errorf(events.ClusterUnavailable, "the cluster %s ended before the job was submitted", job.ClusterKey())
+	}
+	wanted, warnings, failure := engines[job.Engine].build(job, cluster)
+	if failure != nil {
+		return nil, nil, failure
+	}
+	if overdue(job, time.Now()) {
+		// An earlier try may have got through, and be running well.
+		seen, err := s.lookLive(ctx, job)
+		return seen.object, warnings, err
+	}
+	wanted.SetFinalizers([]string{kube.JobFinalizer})
+	object, err := s.objectsBeside(job).Create(ctx, wanted, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	if apierrors.IsAlreadyExists(err) {
+		if object, err = s.objectsBeside(job).Get(ctx, wanted.GetName(), metav1.GetOptions{}); err == nil && !isObjectOf(job, object) {
+			return nil, nil, events.Errorf(events.AlreadyExists, "%s exists and is not this job's; send the job again with another id", job.ResourceRef)
+		}
+	}
+	return object, warnings, createError(wanted, err)
+}
+
+// createError tells a refusal of the job itself from trouble that may pass.
+func createError(wanted *unstructured.Unstructured, err error) error {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+	// A webhook's denial has no details; that of RBAC or a quota names the resource.
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err) && status.ErrStatus.Details == nil:
+		return events.Errorf(events.InvalidRequest, "Kubernetes refuses the job: %s", shorten(err.Error()))
+	case apierrors.IsNotFound(err) && (status.ErrStatus.Details == nil || status.ErrStatus.Details.Kind != "namespaces"):
+		return fmt.Errorf("there is no %s resource in Kubernetes: install the operator that provides it", wanted.GetKind())
+	}
+	return fmt.Errorf("create the %s: %w", wanted.GetKind(), err)
+}
