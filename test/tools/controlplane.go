@@ -37,7 +37,7 @@ func condaControlPlane(ctx context.Context) (ControlPlane, error) {
 
 func goControlPlane(ctx context.Context) (ControlPlane, error) {
 	all := Tool{Name: "kubernetes", Module: "kubernetes", Package: "tool"}
-	dir, err := once(ctx, all.Name, all.pin(), func(dir string) error {
+	dir, err := Once(ctx, all.Name, all.pin(), func(dir string) error {
 		fmt.Fprintln(os.Stderr, "Building Kubernetes and etcd from their Go modules. This is done once, and takes about 10 minutes on 2 cores.\n"+
 			"With micromamba on PATH they are installed from conda-forge instead, in seconds.")
 		_, err := all.runGo(ctx, "build", "-ldflags=-s -w", "-o", dir+string(filepath.Separator), all.Package)

@@ -40,7 +40,7 @@ var (
 
 // Path returns the program's file, and builds it if need be.
 func Path(ctx context.Context, tool Tool) (string, error) {
-	dir, err := once(ctx, tool.Name, tool.pin(), func(dir string) error {
+	dir, err := Once(ctx, tool.Name, tool.pin(), func(dir string) error {
 		fmt.Fprintf(os.Stderr, "Building %s from its Go module. This is done once, and can take minutes.\n", tool.Name)
 		_, err := tool.runGo(ctx, "build", "-ldflags=-s -w", "-o", filepath.Join(dir, tool.Name), tool.Package)
 		return err
@@ -74,7 +74,7 @@ func HasConda() bool {
 // Conda installs packages from conda-forge, once, and returns the directory of their programs.
 func Conda(ctx context.Context, name string, packages ...string) (string, error) {
 	list := strings.Join(packages, " ")
-	dir, err := once(ctx, name, []byte(list), func(dir string) error {
+	dir, err := Once(ctx, name, []byte(list), func(dir string) error {
 		fmt.Fprintf(os.Stderr, "Installing %s from conda-forge. This is done once.\n", list)
 		args := append([]string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, packages...)
 		_, err := output(exec.CommandContext(ctx, "micromamba", args...))
@@ -83,8 +83,8 @@ func Conda(ctx context.Context, name string, packages ...string) (string, error)
 	return filepath.Join(dir, "bin"), err
 }
 
-// once fills a directory of the cache, unless this or another process has done so.
-func once(ctx context.Context, name string, pin []byte, fill func(dir string) error) (string, error) {
+// Once fills a directory of the cache, unless this or another process has done so.
+func Once(ctx context.Context, name string, pin []byte, fill func(dir string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
