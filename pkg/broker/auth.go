@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// The users in accounts.conf.
+// The embedded server's users.
 const (
 	serviceUser = "service"
 	clientUser  = "client"

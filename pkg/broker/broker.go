@@ -4,7 +4,6 @@
 package broker
 
 import (
-	_ "embed"
 	"errors"
 	"fmt"
 	"net"
@@ -19,9 +18,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/zap"
 )
-
-//go:embed accounts.conf
-var accountsConf string
 
 // maxPayload leaves room for a record of the largest cluster, and lets an
 // oversized request be stored and then refused with a reason.
@@ -111,7 +107,7 @@ func lockDir(dir string) (*os.File, error) {
 
 func serverOptions(opts Options) (*server.Options, error) {
 	config := &server.Options{}
-	err := config.ProcessConfigString(accountsConf)
+	err := config.ProcessConfigString(embeddedAccounts.String())
 	if err != nil {
 		return nil, fmt.Errorf("read the NATS accounts: %w", err)
 	}

@@ -1,0 +1,55 @@
+// Package brokertest runs a NATS server from deploy/nats, for tests.
+//
+// It is Paddock's own package and may change.
+package brokertest
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/pkg/broker"
+)
+
+// Deployed is a real server on loopback.
+type Deployed struct{ *server.Server }
+
+// Password is a user's password on every Deployed.
+func Password(user string) string { return "password-of-" + user }
+
+// StartDeployed starts a server that stops with the test.
+func StartDeployed(t testing.TB, adjust ...func(*server.Options)) Deployed {
+	t.Helper()
+	all := broker.DeployedAccounts
+	for _, user := range slices.Concat(all.Inside, all.Outside, all.System) {
+		// Not t.Setenv, which parallel tests cannot use. The values never differ.
+		require.NoError(t, os.Setenv(broker.PasswordVariable(user.Name), Password(user.Name)))
+	}
+	_, here, _, _ := runtime.Caller(0)
+	options, err := server.ProcessConfigFile(filepath.Join(filepath.Dir(here), "../../../deploy/nats/nats.conf"))
+	require.NoError(t, err)
+	options.Host, options.Port, options.HTTPPort = "127.0.0.1", server.RANDOM_PORT, 0
+	options.StoreDir, options.NoSigs = t.TempDir(), true
+	for _, change := range adjust {
+		change(options)
+	}
+	s, err := server.NewServer(options)
+	require.NoError(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	require.True(t, s.ReadyForConnections(time.Minute))
+	return Deployed{s}
+}
+
+// URL connects as a user.
+func (d Deployed) URL(user string) string {
+	address := url.URL{Scheme: "nats", User: url.UserPassword(user, Password(user)), Host: d.Addr().String()}
+	return address.String()
+}

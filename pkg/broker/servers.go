@@ -1,0 +1,54 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// varzSubject is where the streams' account imports the servers' own reports.
+const varzSubject = "paddock.nats.varz"
+
+// ServerFacts is what Paddock needs to know of one NATS server.
+type ServerFacts struct {
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	SyncAlways bool   `json:"syncAlways"`
+	MaxPayload int    `json:"maxPayload"`
+}
+
+// Servers asks the NATS servers that store streams about themselves, over a service's connection.
+func Servers(ctx context.Context, conn *nats.Conn) ([]ServerFacts, error) {
+	replies, err := conn.SubscribeSync(conn.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = replies.Unsubscribe() }() // fails only once the connection has closed
+	if err := conn.PublishRequest(varzSubject, replies.Subject, nil); err != nil {
+		return nil, err
+	}
+	var servers []ServerFacts
+	// Nothing marks the last answer, so the first is waited for longer than the rest.
+	for patience := 2 * time.Second; ; patience = 200 * time.Millisecond {
+		waiting, cancel := context.WithTimeout(ctx, patience)
+		reply, err := replies.NextMsgWithContext(waiting)
+		cancel()
+		if err != nil && len(servers) > 0 {
+			return servers, nil
+		}
+		var report struct{ Data server.Varz }
+		if err == nil {
+			err = json.Unmarshal(reply.Data, &report)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("ask the servers on %s: %w", varzSubject, err)
+		}
+		if varz := &report.Data; varz.JetStream.Config != nil {
+			servers = append(servers, ServerFacts{varz.Name, varz.Version, varz.JetStream.Config.SyncAlways, varz.MaxPayload})
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package broker
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/joblog"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+//go:embed accounts.conf.tmpl
+var accountsTemplate string
+
+// Accounts is a NATS server's users, by the account they are in.
+type Accounts struct {
+	// Inside are in the streams' account, and Outside reach it only through its exports.
+	Inside, Outside, System []User
+}
+
+// User is a NATS user. One with no Publish list may do anything in its account.
+type User struct {
+	Name string
+	// Password is as the configuration file has it.
+	Password           string
+	Publish, Subscribe []string
+}
+
+// String returns the accounts as a NATS configuration file.
+func (a Accounts) String() string {
+	var text strings.Builder
+	if err := template.Must(template.New("").Parse(accountsTemplate)).Execute(&text, a); err != nil {
+		panic(err)
+	}
+	return text.String()
+}
+
+// embeddedAccounts has one user for all services, which share a process. The authenticator holds the passwords.
+var embeddedAccounts = Accounts{
+	Inside:  []User{{Name: serviceUser, Password: "unused"}},
+	Outside: []User{client(clientUser, events.RequestPrefix+">").withPassword("unused")},
+}
+
+// DeployedAccounts are those of a NATS server that Paddock does not embed.
+var DeployedAccounts = Accounts{
+	Inside: []User{
+		taker(records.Inventory, "node.>", "claim.>", "drain.>", "return.>", "eviction.>"),
+		taker(records.SparkCluster, "cluster.spark.>"),
+		taker(records.StarRocksCluster, "cluster.starrocks.>"),
+		taker(records.JobSubmitter, "job.>", "job-queue.>").
+			may("$O."+joblog.Bucket+".>").may(streamAPI(joblog.Stream, "CREATE", "UPDATE", "PURGE")...),
+		service(records.Cleaner, "clean-up.>", "archive.>"),
+		service("gateway").may(events.RequestPrefix+">", events.QueryPrefix+">"),
+		reader("backup").may("$JS.API.STREAM.RESTORE.*", "$JS.SNAPSHOT.RESTORE.>"),
+	},
+	Outside: []User{
+		client("admin", events.RequestPrefix+">"),
+		client("job-sender", events.RequestPrefix+"job.>"),
+		client("reader"),
+	},
+	System: []User{newUser("system")},
+}
+
+// PasswordVariable is the environment variable from which a deployed server takes a user's password.
+func PasswordVariable(user string) string {
+	return strings.ToUpper(strings.ReplaceAll(user, "-", "_")) + "_PASSWORD"
+}
+
+func newUser(name string) User { return User{Name: name, Password: "$" + PasswordVariable(name)} }
+
+func (u User) may(publish ...string) User {
+	u.Publish = slices.Concat(u.Publish, publish)
+	return u
+}
+
+func streamAPI(stream string, verbs ...string) []string {
+	subjects := make([]string, len(verbs))
+	for i, verb := range verbs {
+		subjects[i] = "$JS.API.STREAM." + verb + "." + stream
+	}
+	return subjects
+}
+
+// reader may read every stream, and change none.
+func reader(name string) User {
+	u := newUser(name).may("$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*", "$JS.API.CONSUMER.>", "$JS.FC.>")
+	u.Subscribe = []string{"_INBOX.>"}
+	return u
+}
+
+// service may write its lease, its events and the records given, and answer queries.
+func service(name string, ownRecords ...string) User {
+	u := reader(name).may("_INBOX.>", "_R_.>", varzSubject, events.EventPrefix+">").
+		may(streamAPI(events.LedgerStream, "CREATE")...).may(streamAPI(events.RequestStream, "CREATE")...)
+	for _, record := range append([]string{"lease." + name, "progress." + name + ".>"}, ownRecords...) {
+		u = u.may(ledger.RecordPrefix + record)
+	}
+	u.Subscribe = append(u.Subscribe, events.QueryPrefix+">", "$SRV.>")
+	return u
+}
+
+// taker is a service that takes requests. An operation's subject does not say whose it is.
+func taker(name string, ownRecords ...string) User {
+	return service(name, append(ownRecords, "operation.>", "request-epochs.>")...).may(streamAPI(events.RequestStream, "PURGE")...)
+}
+
+// client may query, read events, and send the requests given.
+func client(name string, requests ...string) User {
+	const stream = events.LedgerStream
+	u := newUser(name).may(requests...).may(
+		events.QueryPrefix+">", "$SRV.>", "$JS.ACK."+stream+".>", "JSP.STREAM.NAMES", "JSP.STREAM.INFO."+stream,
+		"JSP.CONSUMER.CREATE."+stream+".*."+events.EventPrefix+">",
+		// The services' consumers have random names, which no client can list.
+		"JSP.CONSUMER.INFO."+stream+".*", "JSP.CONSUMER.DELETE."+stream+".*", "JSP.CONSUMER.MSG.NEXT."+stream+".*",
+	)
+	u.Subscribe = []string{"_INBOX.>", events.EventPrefix + ">"}
+	return u
+}
+
+func (u User) withPassword(password string) User {
+	u.Password = password
+	return u
+}
