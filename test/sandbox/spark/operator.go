@@ -68,7 +68,7 @@ func StartOperator(ctx context.Context, client kubernetes.Interface, dynamicClie
 func (o *operator) sync(ctx context.Context, name cache.ObjectName) error {
 	cached, _ := o.apps.ByNamespace(name.Namespace).Get(name.Name) // nil when it has gone
 	object, found := cached.(*unstructured.Unstructured)
-	if !found || object.GetDeletionTimestamp() != nil {
+	if !found || object == nil || object.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	var app application

@@ -1,0 +1,66 @@
+package harness
+
+import (
+	"errors"
+	"os/exec"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/test/process"
+	"github.com/paddock-project/paddock/test/tools"
+)
+
+// Result is how a command ended.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Command prepares `paddock ARGS` against the test's Paddock, for a test that needs its input or its output as it comes.
+func (e *Env) Command(args ...string) *exec.Cmd {
+	e.T.Helper()
+	return e.command(Binary(e.T), args)
+}
+
+// NATSCommand is Command for the real nats CLI.
+func (e *Env) NATSCommand(args ...string) *exec.Cmd {
+	e.T.Helper()
+	program, err := tools.Path(e.T.Context(), tools.NATS)
+	require.NoError(e.T, err)
+	return e.command(program, append([]string{"--no-context"}, args...))
+}
+
+func (e *Env) command(program string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(e.Context(), program, args...)
+	cmd.Env = process.Environment()
+	if e.Paddock != nil {
+		cmd.Env = append(cmd.Env, "NATS_URL="+e.Paddock.ClientURL, "KUBECONFIG="+e.Paddock.Kubeconfig)
+	}
+	return cmd
+}
+
+// Run runs a command to its end, whatever its exit code.
+func (e *Env) Run(cmd *exec.Cmd) Result {
+	e.T.Helper()
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
+		require.NoError(e.T, err)
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Output runs a command that must exit 0, and returns its standard output.
+func (e *Env) Output(cmd *exec.Cmd) string {
+	e.T.Helper()
+	result := e.Run(cmd)
+	require.Zero(e.T, result.Code, "%s\n%s%s", cmd, result.Stdout, result.Stderr)
+	return result.Stdout
+}
+
+// CLI runs `paddock ARGS` to its end, whatever its exit code.
+func (e *Env) CLI(args ...string) Result {
+	e.T.Helper()
+	return e.Run(e.Command(args...))
+}

@@ -1,0 +1,15 @@
+// Package system drives Paddock's services, each a process of its own, through
+// NATS and against the sandbox's API server.
+package system
+
+import (
+	"testing"
+
+	"github.com/paddock-project/paddock/test/harness"
+)
+
+func TestMain(m *testing.M) {
+	harness.Main(m, harness.Config{
+		SharedFlags: []string{"--node-lost-after=2s"},
+	})
+}
