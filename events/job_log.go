@@ -1,7 +1,7 @@
 package events
 
-// LogSubject answers a LogQuery with a LogPage.
-const LogSubject = QueryPrefix + "job.logs"
+// JobLogsQuery answers a LogQuery with a LogPage. Unlike the other queries, it needs job-submitter.
+const JobLogsQuery QueryKind = "job.logs"
 
 // LogQuery asks for one page of a job's log.
 type LogQuery struct {
@@ -22,5 +22,4 @@ type LogPage struct {
 	Note string `json:"note,omitempty"`
 	// Cursor is empty on the last page.
 	Cursor string `json:"cursor,omitempty"`
-	Error  *Error `json:"error,omitempty"`
 }

@@ -121,7 +121,7 @@ func (s *server) handle(ctx context.Context, request micro.Request, answer endpo
 	s.inFlight <- struct{}{}
 	go func() {
 		defer func() { <-s.inFlight }()
-		if err := s.reply(inbox, s.answer(ctx, answer, body)); err != nil {
+		if err := Reply(s.conn, inbox, s.answer(ctx, answer, body)); err != nil {
 			s.log.Warn("Cannot answer a query", zap.Error(err))
 		}
 	}()
@@ -141,7 +141,8 @@ func (s *server) answer(ctx context.Context, answer endpoint, body []byte) any {
 	return result
 }
 
-func (s *server) reply(inbox string, answer any) error {
+// Reply sends the answer to a query, and marks an events.QueryFailure as micro does an error.
+func Reply(conn *nats.Conn, inbox string, answer any) error {
 	body, err := json.Marshal(answer)
 	if err != nil {
 		return err
@@ -157,5 +158,5 @@ func (s *server) reply(inbox string, answer any) error {
 		}
 		message.Header = nats.Header{micro.ErrorCodeHeader: {strconv.Itoa(status)}, micro.ErrorHeader: {string(failure.Error.Code)}}
 	}
-	return s.conn.PublishMsg(message)
+	return conn.PublishMsg(message)
 }

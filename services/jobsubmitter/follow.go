@@ -86,7 +86,8 @@ func advance(tx *ledger.Tx, job *records.Job, seen sight) {
 // evicted tells a drain's doing from a job that reached its own end just then.
 // An evicted driver may well exit 0, and its pod may go before the notice says Hit.
 func evicted(job *records.Job, seen sight, notice *records.Eviction, deleted bool) bool {
-	if seen.driver != nil && seen.driver.DeletionTimestamp == nil && hasExited(seen.driver, seen.container) && seen.ended == events.JobPhaseSucceeded {
+	exitedWell := job.ExitCode != nil && *job.ExitCode == 0 && job.Driver.Fault == nil
+	if exitedWell && seen.driver != nil && seen.driver.DeletionTimestamp == nil {
 		return false
 	}
 	driverGone := job.Driver != nil && (seen.driver == nil || seen.driver.DeletionTimestamp != nil)

@@ -18,7 +18,7 @@ const (
 	// pageLinger is how long a page that has some data waits for more.
 	pageLinger = 20 * time.Millisecond
 	// openTimeout bounds the wait for a kubelet that does not answer.
-	openTimeout = 5 * time.Second
+	openTimeout = 3 * time.Second
 	readerIdle  = 30 * time.Second
 	readerLife  = 24 * time.Hour
 	maxReaders  = 256

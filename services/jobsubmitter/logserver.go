@@ -2,7 +2,6 @@ package jobsubmitter
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/joblog"
+	"github.com/paddock-project/paddock/pkg/query"
 	"github.com/paddock-project/paddock/pkg/records"
 )
 
@@ -32,12 +32,16 @@ type logServer struct {
 func (s *submitter) serveLogs() error {
 	server := &logServer{s, newReaders()}
 	busy := make(chan struct{}, maxQueries)
-	sub, err := s.JetStream.Conn().QueueSubscribe(events.LogSubject, records.JobSubmitter, func(msg *nats.Msg) {
+	sub, err := s.JetStream.Conn().QueueSubscribe(events.JobLogsQuery.Subject(), records.JobSubmitter, func(msg *nats.Msg) {
 		busy <- struct{}{}
 		go func() {
 			defer func() { <-busy }()
-			reply, _ := json.Marshal(server.answer(msg.Data)) // a LogPage always encodes
-			if err := msg.Respond(reply); err != nil {
+			page, failure := server.answer(msg.Data)
+			var answer any = page
+			if failure != nil {
+				answer = events.QueryFailure{Error: failure}
+			}
+			if err := query.Reply(s.JetStream.Conn(), msg.Reply, answer); err != nil {
 				s.Log.Debug("Cannot answer a log query", zap.Error(err))
 			}
 		}()
@@ -49,39 +53,47 @@ func (s *submitter) serveLogs() error {
 	return nil
 }
 
-func (s *logServer) answer(body []byte) events.LogPage {
-	var query events.LogQuery
-	if failure := events.DecodeQuery(body, &query); failure != nil {
-		return events.LogPage{Error: failure}
+func (s *logServer) answer(body []byte) (events.LogPage, *events.Error) {
+	var q events.LogQuery
+	if failure := events.DecodeQuery(body, &q); failure != nil {
+		return events.LogPage{}, failure
 	}
-	at, failure := parseCursor(query.Cursor)
+	at, failure := parseCursor(q.Cursor)
 	if failure != nil {
-		return events.LogPage{Error: failure}
+		return events.LogPage{}, failure
 	}
-	if query.Attempt < 0 {
-		return events.LogPage{Error: events.FieldErrorf("attempt", "counts from 1")}
+	if q.Attempt < 0 {
+		return events.LogPage{}, events.FieldErrorf("attempt", "counts from 1")
 	}
-	view := records.JobView(s.Store, query.OperationID)
+	if q.Cursor == "" {
+		// Whoever has seen an event must get a log at least as new.
+		ctx, cancel := context.WithTimeout(s.Context, pageWait)
+		defer cancel()
+		if err := s.Store.Sync(ctx); err != nil {
+			return events.LogPage{}, events.Errorf(events.Unavailable, "cannot read the ledger, so ask again: %v", err)
+		}
+	}
+	view := records.JobView(s.Store, q.OperationID)
 	if view == nil {
-		return events.LogPage{Error: events.Errorf(events.NotFound, "there is no job %q; `paddock job list` shows them", query.OperationID)}
+		return events.LogPage{}, events.Errorf(events.NotFound, "there is no job %q; `paddock job list` shows them", q.OperationID)
 	}
 	if at.attempt == 0 {
-		if at.attempt = query.Attempt; at.attempt == 0 {
+		if at.attempt = q.Attempt; at.attempt == 0 {
 			at.attempt = max(view.Attempts, 1)
 		}
 	}
-	page, failure := s.page(view, query, at)
-	if failure != nil && query.Follow && query.Attempt == 0 && at.attempt <= view.Attempts && (at.attempt < view.Attempts || !view.Ended()) {
+	page, failure := s.page(view, q, at)
+	if failure != nil && q.Follow && q.Attempt == 0 && at.attempt <= view.Attempts && (at.attempt < view.Attempts || !view.Ended()) {
 		// One attempt without a log does not end the following of a job.
-		return events.LogPage{Attempt: at.attempt, Note: failure.Message, Cursor: at.nextAttempt().String()}
+		return events.LogPage{Attempt: at.attempt, Note: failure.Message, Cursor: at.nextAttempt().String()}, nil
 	}
-	page.Attempt, page.Error = at.attempt, failure
-	return page
+	page.Attempt = at.attempt
+	return page, failure
 }
 
-func (s *logServer) page(job *records.Job, query events.LogQuery, at cursor) (events.LogPage, *events.Error) {
+func (s *logServer) page(job *records.Job, q events.LogQuery, at cursor) (events.LogPage, *events.Error) {
 	if at.attempt > job.Attempts {
-		return s.beforeAttempt(job, query, at)
+		return s.beforeAttempt(job, q, at)
 	}
 	log := events.JobLog{Attempt: at.attempt, State: events.LogSaved} // too old to be listed, so up to the store
 	if listed := job.Log(at.attempt); listed != nil {
@@ -90,14 +102,14 @@ func (s *logServer) page(job *records.Job, query events.LogQuery, at cursor) (ev
 	// The pod has the log until capture is done with it.
 	live := at.attempt == job.Attempts && (job.Driver == nil && !job.Ended() || job.Driver != nil && !job.Driver.LogSettled)
 	r := s.readers.take(job.OperationID, at)
-	if r != nil && query.Follow && !at.saved && !live && log.State == events.LogSaved && !log.Partial && log.OmittedBytes == 0 {
+	if r != nil && q.Follow && !at.saved && !live && log.State == events.LogSaved && !log.Partial && log.OmittedBytes == 0 {
 		r.close() // a followed stream need not end with its container
 		r = nil
 	}
 	if r == nil {
 		var err error
-		if r, at, err = s.open(job, log, live, query.Follow, at); err != nil {
-			return s.unreadable(job, query, at, live, err)
+		if r, at, err = s.open(job, log, live, q.Follow, at); err != nil {
+			return s.unreadable(job, q, at, live, err)
 		}
 	}
 	data, err := r.next(pageWait)
@@ -109,7 +121,7 @@ func (s *logServer) page(job *records.Job, query events.LogQuery, at cursor) (ev
 	}
 	r.close()
 	switch {
-	case !errors.Is(err, io.EOF), query.Follow && !at.saved:
+	case !errors.Is(err, io.EOF), q.Follow && !at.saved:
 		// The next query opens it again. A kubelet may end a followed log early.
 		if len(data) == 0 {
 			s.awaitChange(job)
@@ -118,18 +130,18 @@ func (s *logServer) page(job *records.Job, query events.LogQuery, at cursor) (ev
 	case at.saved && log.Partial:
 		page.Note = fmt.Sprintf("the log of attempt %d was saved while its driver was still running", at.attempt)
 	}
-	if page.Cursor = ""; query.Follow && query.Attempt == 0 && (!job.Ended() || at.attempt < job.Attempts) {
+	if page.Cursor = ""; q.Follow && q.Attempt == 0 && (!job.Ended() || at.attempt < job.Attempts) {
 		page.Cursor = at.nextAttempt().String()
 	}
 	return page, nil
 }
 
-func (s *logServer) beforeAttempt(job *records.Job, query events.LogQuery, at cursor) (events.LogPage, *events.Error) {
+func (s *logServer) beforeAttempt(job *records.Job, q events.LogQuery, at cursor) (events.LogPage, *events.Error) {
 	switch {
-	case query.Follow && !job.Ended():
+	case q.Follow && !job.Ended():
 		s.awaitChange(job)
 		return events.LogPage{Cursor: at.String()}, nil
-	case query.Attempt == 0 && job.Attempts > 0:
+	case q.Attempt == 0 && job.Attempts > 0:
 		return events.LogPage{}, nil
 	case job.Attempts > 0:
 		return events.LogPage{}, events.Errorf(events.NotFound, "there is no attempt %d of %s: the latest is %d", at.attempt, job.OperationID, job.Attempts)
@@ -158,10 +170,10 @@ func (s *logServer) open(job *records.Job, log events.JobLog, live, follow bool,
 	return r, at, err
 }
 
-func (s *logServer) unreadable(job *records.Job, query events.LogQuery, at cursor, live bool, err error) (events.LogPage, *events.Error) {
+func (s *logServer) unreadable(job *records.Job, q events.LogQuery, at cursor, live bool, err error) (events.LogPage, *events.Error) {
 	_, hopeless := errors.AsType[noLog](err)
 	switch {
-	case live && (query.Follow || job.Ended() || errors.Is(err, errPodGone)):
+	case live && (q.Follow || job.Ended() || errors.Is(err, errPodGone)):
 		// Soon the driver starts, or the log is saved or recorded as missing.
 		s.awaitChange(job)
 		return events.LogPage{Cursor: at.String()}, nil
@@ -169,11 +181,11 @@ func (s *logServer) unreadable(job *records.Job, query events.LogQuery, at curso
 		return events.LogPage{}, events.Errorf(events.NotFound, "attempt %d of %s has no log yet: %s", at.attempt, job.OperationID, job.Message)
 	case hopeless || errors.Is(err, joblog.ErrGone):
 		return events.LogPage{}, events.Errorf(events.NotFound, "the log of attempt %d of %s is missing: %v", at.attempt, job.OperationID, err)
-	case query.Follow:
+	case q.Follow:
 		s.awaitChange(job)
 		return events.LogPage{Cursor: at.String()}, nil
 	}
-	return events.LogPage{}, events.Errorf(events.ClusterUnavailable, "the log of %s cannot be read just now; try again: %v", job.OperationID, err)
+	return events.LogPage{}, events.Errorf(events.Unavailable, "the log of %s cannot be read just now: %v", job.OperationID, err)
 }
 
 // awaitChange returns when the job's record is no longer the one given, or after pageWait.

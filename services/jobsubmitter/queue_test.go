@@ -1,0 +1,215 @@
+package jobsubmitter
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+const etl = "spark/etl"
+
+// bench is a ledger in memory, in which the test plays the cluster's service.
+type bench struct {
+	*ledger.Scratch
+	t   *testing.T
+	seq uint64
+}
+
+func newBench(t *testing.T) *bench { return &bench{Scratch: ledger.NewScratch(), t: t} }
+
+func (b *bench) run(service string, fn func(*ledger.Tx)) []events.Event {
+	emitted, err := b.Run(service, fn)
+	require.NoError(b.t, err)
+	return emitted
+}
+
+func (b *bench) receive(request events.Request) (received events.Received, id string) {
+	b.seq++
+	data, err := json.Marshal(request)
+	require.NoError(b.t, err)
+	received = events.Receive(request.Kind().Subject(), nil, data, fmt.Sprint(b.seq))
+	require.Nil(b.t, received.Err)
+	return received, events.OperationID(received.Ref.Source, received.Ref.ID)
+}
+
+// request publishes a request on the cluster, and returns what takes it in.
+func (b *bench) request(request events.Request) (id string, takeIn func()) {
+	received, id := b.receive(request)
+	seq := b.seq
+	b.run(records.JobSubmitter, func(tx *ledger.Tx) { tx.Cursors.Seen = map[string]uint64{records.SparkCluster: seq} })
+	idle := operation.Desk{Accept: func(*ledger.Tx, *records.Operation, events.Request) {}}
+	return id, func() { b.run(records.SparkCluster, func(tx *ledger.Tx) { idle.Take(tx, seq, received) }) }
+}
+
+func (b *bench) finish(id string) {
+	b.run(records.SparkCluster, func(tx *ledger.Tx) { operation.Succeed(tx, id, "") })
+}
+
+// cluster makes spark/etl a Ready cluster with nodes of so many cores.
+func (b *bench) cluster(uid string, edit func(*records.Cluster), cores ...int) {
+	c := &records.Cluster{Cluster: events.Cluster{Engine: events.Spark, ClusterName: "etl", UID: uid, Available: true}}
+	c.Namespace, c.SparkConfig = "spark-etl", &events.SparkConfig{Image: "spark:3.5.3", SparkVersion: "3.5.3"}
+	for i, count := range cores {
+		c.Members = append(c.Members, records.Member{State: records.Active, Assignment: events.Assignment{
+			KubernetesNodeName: fmt.Sprint("n", i), Capacity: events.Capacity{CPU: fmt.Sprint(count), Memory: "1Ti"},
+		}})
+	}
+	if edit != nil {
+		edit(c)
+	}
+	b.run(records.SparkCluster, func(tx *ledger.Tx) { records.Clusters.Put(tx, c) })
+}
+
+// send takes in a job with a driver and executors of one core each.
+func (b *bench) send(executors int) string {
+	spec := fmt.Sprintf(`{"type":"Python","mainApplicationFile":"local:///pi.py","executor":{"instances":%d}}`, executors)
+	received, id := b.receive(events.SparkJob{JobOptions: events.JobOptions{ClusterName: "etl"}, SparkApplicationSpec: json.RawMessage(spec)})
+	b.run(records.JobSubmitter, func(tx *ledger.Tx) { desk.Take(tx, b.seq, received) })
+	return id
+}
+
+func (b *bench) turn() (admitted []string) {
+	b.run(records.JobSubmitter, func(tx *ledger.Tx) { admitted = serveQueue(tx, etl) })
+	return admitted
+}
+
+func (b *bench) edit(id string, edit func(*ledger.Tx, *records.Job)) []events.Event {
+	return b.run(records.JobSubmitter, func(tx *ledger.Tx) { change(tx, id, func(job *records.Job) { edit(tx, job) }) })
+}
+
+func (b *bench) job(id string) *records.Job { return records.Jobs.Get(b, id) }
+
+func (b *bench) requireFailure(id string, code events.Code) string {
+	b.t.Helper()
+	op := records.Operations.Get(b, id)
+	require.NotNil(b.t, op.Error, op.Message)
+	require.Equal(b.t, code, op.Error.Code, op.Message)
+	require.Equal(b.t, events.JobPhaseFailed, b.job(id).Phase)
+	return op.Message
+}
+
+func TestASmallJobDoesNotOvertakeALargeOne(t *testing.T) {
+	b := newBench(t)
+	b.cluster("u1", nil, 4)
+	first, large, small := b.send(1), b.send(3), b.send(1)
+
+	assert.Equal(t, []string{first}, b.turn())
+	assert.Contains(t, b.job(large).Message, "no room yet")
+	b.edit(first, succeed)
+	assert.Equal(t, []string{large}, b.turn())
+	b.edit(large, succeed)
+	assert.Equal(t, []string{small}, b.turn())
+	assert.Nil(t, queues.Get(b, etl))
+}
+
+func TestAJobThatCanNeverFitDoesNotWaitForItsTurn(t *testing.T) {
+	b := newBench(t)
+	b.cluster("u1", nil, 2)
+	b.send(1)
+	waiting, huge := b.send(1), b.send(9)
+	b.turn()
+
+	message := b.requireFailure(huge, events.InsufficientCapacity)
+	assert.Contains(t, message, "9 executors of 1 CPU")
+	assert.Contains(t, message, "1 node of 2 CPU and 1Ti")
+	assert.False(t, b.job(waiting).Ended())
+}
+
+func TestAJobWaitsForALostNodeUnlessAReleaseWaitsForIt(t *testing.T) {
+	b := newBench(t)
+	lose := func(c *records.Cluster) { c.Members[1].Lost = true }
+	b.cluster("u1", lose, 2, 2)
+	job := b.send(3)
+	assert.Empty(t, b.turn())
+	assert.False(t, b.job(job).Ended())
+
+	b.cluster("u1", func(c *records.Cluster) {
+		lose(c)
+		c.Change = &records.Change{Kind: records.Release, Drain: events.DrainWait, Seq: b.seq + 1}
+	}, 2, 2)
+	b.turn()
+	b.requireFailure(job, events.ClusterUnavailable)
+}
+
+func TestARefusalWaitsForEarlierRequests(t *testing.T) {
+	b := newBench(t)
+	create, takeIn := b.request(events.SparkCreate{ClusterName: "etl", Count: 1})
+	scaleOut, takeInToo := b.request(events.SparkScaleOut{ScaleOut: events.ScaleOut{ClusterName: "etl", Count: 1}})
+	job := b.send(3)
+	for _, step := range []func(){func() {}, takeIn, takeInToo, func() { b.cluster("u1", nil, 2); b.finish(create) }} {
+		step()
+		require.Empty(t, b.turn())
+		require.False(t, b.job(job).Ended(), b.job(job).Message)
+	}
+	b.cluster("u1", nil, 2, 2)
+	b.finish(scaleOut)
+	assert.Equal(t, []string{job}, b.turn())
+}
+
+func TestALaterCreateIsNoReasonToWait(t *testing.T) {
+	b := newBench(t)
+	job := b.send(1)
+	_, takeIn := b.request(events.SparkCreate{ClusterName: "etl", Count: 1})
+	takeIn()
+	b.turn()
+	b.requireFailure(job, events.NotFound)
+}
+
+func TestEachJobBelongsToTheClusterOfItsTime(t *testing.T) {
+	b := newBench(t)
+	b.cluster("old", nil, 8)
+	release, takeIn := b.request(events.SparkRelease{Release: events.Release{ClusterName: "etl"}})
+	create, takeInToo := b.request(events.SparkCreate{ClusterName: "etl", Count: 1})
+	createSeq, job := b.seq, b.send(1)
+	takeIn()
+	takeInToo()
+	require.Empty(t, b.turn(), "the old cluster is still Ready")
+
+	b.cluster("old", func(c *records.Cluster) { c.EndedAt = &b.Now })
+	b.finish(release)
+	require.Empty(t, b.turn())
+	b.cluster("new", func(c *records.Cluster) { c.CreateSeq = createSeq }, 8)
+	b.finish(create)
+	require.Equal(t, []string{job}, b.turn())
+	assert.Equal(t, "new", b.job(job).ClusterUID)
+
+	late := b.send(1)
+	b.cluster("newer", func(c *records.Cluster) { c.CreateSeq = b.seq + 2 }, 8)
+	b.turn()
+	b.requireFailure(late, events.ClusterUnavailable)
+}
+
+func TestACancelledJobLeavesTheQueue(t *testing.T) {
+	b := newBench(t)
+	b.cluster("u1", nil, 4)
+	b.send(1)
+	large, small := b.send(3), b.send(1)
+	b.turn()
+	b.run(records.JobSubmitter, func(tx *ledger.Tx) { desk.Cancel(tx, large, "No longer wanted") })
+
+	assert.Equal(t, events.JobPhaseCancelled, b.job(large).Phase)
+	assert.Equal(t, []string{small}, b.turn())
+}
+
+func TestATurnCostsTheSameHoweverLongTheQueueIs(t *testing.T) {
+	allocations := func(jobs int) float64 {
+		b := newBench(t)
+		b.cluster("u1", nil, 2)
+		for range jobs {
+			b.send(1)
+		}
+		for range jobs/ticketsPerTurn + 1 {
+			b.turn()
+		}
+		return testing.AllocsPerRun(5, func() { b.turn() })
+	}
+	assert.InEpsilon(t, allocations(3), allocations(500), 0.05)
+}
