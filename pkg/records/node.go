@@ -56,9 +56,28 @@ type NodeIntent struct {
 // Machine is how to reach a machine that Paddock joined.
 type Machine struct {
 	SSHSecretRef string `json:"sshSecretRef"`
+	// HostKey and BastionHostKey were seen at the first login, and hold unless the Secret pins others.
+	HostKey        string `json:"hostKey,omitempty"`
+	BastionHostKey string `json:"bastionHostKey,omitempty"`
+	// Join is committed before the machine is changed, and cleared once it has been reset.
+	Join *Join `json:"join,omitempty"`
 }
 
-// Nodes are keyed by name, and indexed by phase, by their cluster's uid and by KubernetesNodeTerm.
+// Join is an attempt to make a machine a Kubernetes node.
+type Join struct {
+	// ID is also kept on the machine.
+	ID string `json:"id"`
+	// Identity is the same for one machine under any name or address.
+	Identity string `json:"identity"`
+	// MachineID, SystemUUID and NodeName find the Node object that the machine registers.
+	MachineID  string `json:"machineId,omitempty"`
+	SystemUUID string `json:"systemUuid,omitempty"`
+	NodeName   string `json:"nodeName"`
+	// Finished means that the join command has succeeded.
+	Finished bool `json:"finished,omitempty"`
+}
+
+// Nodes are keyed by name, and indexed by phase, by their cluster's uid, by KubernetesNodeTerm and by MachineTerm.
 var Nodes = ledger.NewTable(ledger.Schema[Node]{
 	Kind: "node",
 	Key:  func(n *Node) string { return n.NodeName },
@@ -67,9 +86,15 @@ var Nodes = ledger.NewTable(ledger.Schema[Node]{
 		if n.Cluster != nil {
 			terms = append(terms, n.Cluster.UID)
 		}
+		if n.Machine != nil && n.Machine.Join != nil {
+			terms = append(terms, MachineTerm(n.Machine.Join.Identity))
+		}
 		return terms
 	},
 })
+
+// MachineTerm finds the record of a machine that Paddock has joined, or begun to.
+func MachineTerm(identity string) string { return "machine/" + identity }
 
 // KubernetesNodeTerm finds the record of a Node object.
 func KubernetesNodeTerm(name string) string { return "kubernetes/" + name }

@@ -43,6 +43,10 @@ func (inv *inventory) reserve(ctx context.Context, n *records.Node) error {
 	if err != nil {
 		return err
 	}
+	return inv.reserveObject(ctx, n, node)
+}
+
+func (inv *inventory) reserveObject(ctx context.Context, n *records.Node, node *corev1.Node) (err error) {
 	if refusal := unadoptable(node, n.Intent.Add); refusal != nil {
 		return refusal
 	}
@@ -58,7 +62,10 @@ func (inv *inventory) reserve(ctx context.Context, n *records.Node) error {
 			undoAdd(now, events.Errorf(events.NodeUnavailable, "the Node %s is labelled %s=%s but this Paddock has no record of it; "+
 				"if no other Paddock uses it, remove that label and taint", node.Name, kube.OwnerKey, owner))
 		} else {
-			now.KubernetesNodeName, now.Marked = node.Name, true
+			if now.Machine != nil {
+				operation.Warn(tx, n.Intent.OperationID, "The machine was a node of this cluster already, so it is adopted: deleting it will not reset it")
+			}
+			now.KubernetesNodeName, now.Marked, now.Machine = node.Name, true, nil
 		}
 		records.Nodes.Put(tx, now)
 	})

@@ -57,7 +57,9 @@ func (p *pool) claim(cluster string, assign events.Assign) ([]events.Assignment,
 	return nil, refused.Error
 }
 
-func named(names ...string) events.Assign { return events.Assign{Wants: []events.Want{{NodeIDs: names}}} }
+func named(names ...string) events.Assign {
+	return events.Assign{Wants: []events.Want{{NodeIDs: names}}}
+}
 
 func TestClaimsAreAllOrNothingAndNeverOverlap(t *testing.T) {
 	for seed := range uint64(50) {
@@ -91,13 +93,15 @@ func TestClaimsAreAllOrNothingAndNeverOverlap(t *testing.T) {
 func TestANodeThatIsUnfitIsRefusedWithTheReason(t *testing.T) {
 	gpu := records.Taint{Key: "gpu", Value: "a100", Effect: "NoSchedule"}
 	for reason, change := range map[string]func(*records.Node){
-		"is in maintenance":       func(n *records.Node) { n.Maintenance = true },
-		"is not ready":            func(n *records.Node) { n.Ready = false },
-		"is cordoned":             func(n *records.Node) { n.Cordoned = true },
-		"has the taint gpu=a100":  func(n *records.Node) { n.Taints = []records.Taint{gpu} },
-		"still runs work":         func(n *records.Node) { n.Unchecked, n.Message = true, "a pod" },
-		"is Failed":               func(n *records.Node) { n.Phase = events.NodeFailed },
-		"is held by starrocks/bi": func(n *records.Node) { n.Cluster = &events.NodeOwner{Engine: events.StarRocks, ClusterName: "bi", UID: "u"} },
+		"is in maintenance":      func(n *records.Node) { n.Maintenance = true },
+		"is not ready":           func(n *records.Node) { n.Ready = false },
+		"is cordoned":            func(n *records.Node) { n.Cordoned = true },
+		"has the taint gpu=a100": func(n *records.Node) { n.Taints = []records.Taint{gpu} },
+		"still runs work":        func(n *records.Node) { n.Unchecked, n.Message = true, "a pod" },
+		"is Failed":              func(n *records.Node) { n.Phase = events.NodeFailed },
+		"is held by starrocks/bi": func(n *records.Node) {
+			n.Cluster = &events.NodeOwner{Engine: events.StarRocks, ClusterName: "bi", UID: "u"}
+		},
 	} {
 		p := newPool(t, 1)
 		p.edit("n0", change)

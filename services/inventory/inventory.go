@@ -5,6 +5,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -21,6 +22,7 @@ import (
 type Service struct {
 	// LostAfter is how long a node may be unready before it is lost.
 	LostAfter time.Duration
+	Onboarding
 }
 
 // Name implements service.Service.
@@ -29,31 +31,37 @@ func (*Service) Name() string { return records.Inventory }
 // Flags implements service.Service.
 func (s *Service) Flags(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.LostAfter, "node-lost-after", 2*time.Minute, "how long a node may be unready before it counts as lost")
+	s.Onboarding.flags(flags)
 }
 
 // inventory is the state of one term.
 type inventory struct {
 	*Service
-	term    *service.Term
-	objects *nodeObjects
+	term     *service.Term
+	objects  *nodeObjects
+	machines *machines
 
 	nodeQueue, claimQueue, drainQueue, returnQueue service.Queue
 }
 
 // Start implements service.Service.
 func (s *Service) Start(t *service.Term) error {
+	if s.MaxJoins < 1 {
+		return errors.New("--max-joins must be at least 1")
+	}
 	inv := &inventory{
 		Service: s, term: t,
 		nodeQueue: t.NewQueue(), claimQueue: t.NewQueue(), drainQueue: t.NewQueue(), returnQueue: t.NewQueue(),
 	}
+	inv.machines = newMachines(inv)
 	inv.objects = watchNodeObjects(t, func(name string) {
 		for _, n := range records.Nodes.Find(t.Store, records.KubernetesNodeTerm(name)) {
-			inv.nodeQueue.Wake(n.NodeName)
+			inv.wakeNode(n)
 		}
 	})
 	watchPodEndings(t, inv.onPodsChanged)
 
-	operation.Desk{Accept: acceptRequest, Stop: stopRequest}.Serve(t)
+	operation.Desk{Accept: inv.acceptRequest, Stop: stopRequest}.Serve(t)
 	service.Handle(t, events.OnAssignRequested, onAssignRequested)
 	service.Handle(t, events.OnDrainCheckRequested, onDrainRequested)
 	service.Handle(t, events.OnDrainCheckWithdrawn, onDrainWithdrawn)
@@ -61,12 +69,13 @@ func (s *Service) Start(t *service.Term) error {
 
 	needs := []kube.Filler{inv.objects.cache}
 	t.Reconcile(inv.nodeQueue, service.Reconciler{Name: "nodes", Workers: 64, Needs: needs, Run: inv.reconcileNode, Report: reportNode})
+	inv.machines.start(needs)
 	t.Reconcile(inv.claimQueue, service.Reconciler{Name: "claims", Workers: 16, Needs: needs, Run: inv.reconcileClaim, Report: reportClaim})
 	t.Reconcile(inv.drainQueue, service.Reconciler{Name: "drains", Workers: 16, Needs: needs, Run: inv.reconcileDrain, Report: reportDrain})
 	t.Reconcile(inv.returnQueue, service.Reconciler{Name: "returns", Workers: 16, Needs: needs, Run: inv.reconcileReturn, Report: reportReturn})
 
 	records.Nodes.Each(t.Context, t.Store, func(n *records.Node) {
-		inv.nodeQueue.Wake(n.NodeName)
+		inv.wakeNode(n)
 		if n.Lost && n.Cluster != nil {
 			inv.wakeDrains(n.Cluster.String())
 		}
@@ -89,6 +98,14 @@ func (s *Service) Start(t *service.Term) error {
 	return nil
 }
 
+func (inv *inventory) wakeNode(n *records.Node) {
+	if overSSH(n) {
+		inv.machines.queue.Wake(n.NodeName)
+	} else {
+		inv.nodeQueue.Wake(n.NodeName)
+	}
+}
+
 func (inv *inventory) wakeDrains(clusterKey string) {
 	for _, d := range drains.Find(inv.term.Store, clusterKey) {
 		inv.drainQueue.Wake(d.OperationID)
@@ -100,7 +117,7 @@ func (inv *inventory) onPodsChanged(kubernetesNodeName string) {
 		if n.Cluster != nil {
 			inv.wakeDrains(n.Cluster.String())
 		} else if n.Unchecked || n.Phase == events.NodeDeleting {
-			inv.nodeQueue.Wake(n.NodeName)
+			inv.wakeNode(n)
 		}
 	}
 }

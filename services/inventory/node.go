@@ -19,7 +19,7 @@ import (
 func (inv *inventory) reconcileNode(ctx context.Context, name string) error {
 	n := records.Nodes.Peek(inv.term.Store, name)
 	switch {
-	case n == nil || n.Phase == events.NodeFailed:
+	case n == nil || n.Phase == events.NodeFailed || overSSH(n):
 		return nil
 	case n.Intent == nil:
 		return inv.follow(ctx, n)

@@ -36,7 +36,7 @@ type slot struct {
 
 func watchNodeObjects(t *service.Term, changed func(name string)) *nodeObjects {
 	return &nodeObjects{term: t, cache: kube.NewCache(t.Context, &corev1.Node{}, t.Kube.CoreV1().Nodes(), kube.CacheOptions[*corev1.Node]{
-		Slim: slimNode, Index: internalIPs, Changed: func(node *corev1.Node) { changed(node.Name) },
+		Slim: slimNode, Index: nodeTerms, Changed: func(node *corev1.Node) { changed(node.Name) },
 	})}
 }
 
@@ -44,6 +44,13 @@ func slimNode(node *corev1.Node) {
 	node.Annotations, node.ManagedFields, node.Status.Images = nil, nil, nil
 	node.Status.Conditions = slices.Clone(slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady }))
 }
+
+// nodeTerms finds a Node by internal IP or by machineIDTerm.
+func nodeTerms(node *corev1.Node) []string {
+	return append(internalIPs(node), machineIDTerm(node.Status.NodeInfo.MachineID))
+}
+
+func machineIDTerm(id string) string { return "machine/" + id }
 
 func internalIPs(node *corev1.Node) []string {
 	var ips []string

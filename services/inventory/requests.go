@@ -10,7 +10,17 @@ import (
 	"github.com/paddock-project/paddock/pkg/records"
 )
 
-func acceptRequest(tx *ledger.Tx, op *records.Operation, _ events.Request) {
+func (inv *inventory) acceptRequest(tx *ledger.Tx, op *records.Operation, request events.Request) {
+	switch request := request.(type) {
+	case *events.NodeAdd:
+		if refusal := inv.permit(request); refusal != nil {
+			operation.Fail(tx, op.OperationID, refusal)
+		}
+	case *events.NodeDelete:
+		if request.Force {
+			giveUpOnMachine(tx, request.NodeName)
+		}
+	}
 	advanceNode(tx, op.ResourceRef)
 }
 
@@ -83,16 +93,22 @@ func startAdd(tx *ledger.Tx, id string, add *events.NodeAdd, n *records.Node) *e
 		operation.Succeed(tx, id, "The node "+n.NodeName+" is in the pool already")
 		return nil
 	}
-	if add.SSHSecretRef != "" {
-		return events.FieldErrorf("sshSecretRef", "this build cannot join machines over SSH")
+	machine, refusal := machineFor(add, n)
+	if refusal != nil {
+		return refusal
 	}
 	added := &records.Node{
-		Node:   events.Node{NodeName: add.NodeName, Address: add.Address, Phase: events.NodeProvisioning, Labels: map[string]string{}, CreatedAt: tx.Now()},
-		Intent: &records.NodeIntent{OperationID: id, Add: add},
+		Node:    events.Node{NodeName: add.NodeName, Address: add.Address, Phase: events.NodeProvisioning, Labels: map[string]string{}, CreatedAt: tx.Now()},
+		Intent:  &records.NodeIntent{OperationID: id, Add: add},
+		Machine: machine,
 	}
 	maps.Copy(added.Labels, add.Labels)
 	records.Nodes.Put(tx, added)
-	operation.Progress(tx, id, "Adopting", "Looking for the node in Kubernetes")
+	if machine != nil {
+		operation.Progress(tx, id, "Connecting", "Connecting to "+add.Address+" over SSH")
+	} else {
+		operation.Progress(tx, id, "Adopting", "Looking for the node in Kubernetes")
+	}
 	return nil
 }
 
@@ -100,6 +116,8 @@ func differs(n *records.Node, add *events.NodeAdd) string {
 	switch {
 	case add.Address != "" && add.Address != n.Address:
 		return "the address " + n.Address
+	case add.SSHSecretRef != "" && n.Machine != nil && add.SSHSecretRef != n.Machine.SSHSecretRef:
+		return "the sshSecretRef " + n.Machine.SSHSecretRef
 	case !matches(add.Labels, n):
 		return "other labels"
 	}

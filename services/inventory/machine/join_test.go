@@ -62,7 +62,7 @@ func (r *rig) probe() *Facts {
 	return facts
 }
 
-func (r *rig) state() State { return r.probe().State(r.cluster) }
+func (r *rig) state() State { return r.probe().State(r.cluster, "j1") }
 
 func (r *rig) attempt(override string) Join {
 	return Join{ID: "j1", NodeName: "n1", Cluster: r.cluster, Token: "abcdef." + tokenSecret, Override: override}
@@ -101,6 +101,7 @@ func TestAMachineRegistersTaintedAndIsResetAgain(t *testing.T) {
 		require.NoError(t, r.conn.Reset(r.probe(), "someone else's"))
 		assert.Equal(t, Joined, r.state())
 		require.NoError(t, r.conn.Reset(r.probe(), "j1"))
+		require.ErrorIs(t, r.join(""), ErrBusy, "a join that arrives after its own reset does not run")
 		assert.Equal(t, Fresh, r.state())
 	}
 }

@@ -19,10 +19,12 @@ const (
 	Fresh State = iota
 	// Running has a join or a reset in progress.
 	Running
-	// HalfDone is left from a join of Paddock's that did not finish, or that was undone by hand.
+	// HalfDone carries the join in question, which did not finish or was undone by hand.
 	HalfDone
-	// Joined was joined to this cluster by Paddock.
+	// Joined carries the join in question, finished.
 	Joined
+	// Abandoned carries another join of Paddock's, to this cluster or to none.
+	Abandoned
 	// Member was joined to this cluster by someone else.
 	Member
 	// Foreign belongs to another cluster.
@@ -81,23 +83,28 @@ func (c *Conn) Probe() (*Facts, error) {
 	return f, nil
 }
 
-// State says how the machine stands to a cluster.
-func (f *Facts) State(cluster *Cluster) State {
+// State says how the machine stands to a cluster, and to the join with this id, if there is one.
+func (f *Facts) State(cluster *Cluster, joinID string) State {
 	here := slices.ContainsFunc(f.authorities, func(pin string) bool { return slices.Contains(cluster.pins, pin) })
+	own := joinID != "" && f.JoinID == joinID
+	// What an override command leaves on a machine without kubeadm may be unknown to the probe.
+	member := f.Membership != "" || f.finished && f.kubeadm == nil
 	switch {
 	case f.running:
 		return Running
 	// This comes before Paddock's own marks, which a later join by hand leaves in place.
 	case len(f.authorities) > 0 && !here:
 		return Foreign
-	case f.finished && (f.Membership != "" || f.kubeadm == nil):
+	case own && f.finished && member:
 		return Joined
-	case f.JoinID != "":
+	case own:
 		return HalfDone
+	case member && !here:
+		return Foreign
+	case f.JoinID != "":
+		return Abandoned
 	case here:
 		return Member
-	case f.Membership != "":
-		return Foreign
 	}
 	return Fresh
 }

@@ -59,6 +59,8 @@ func TestProbeTellsWhoseAMachineIs(t *testing.T) {
 		"k3s":                       {map[string]string{"var/lib/rancher/k3s/agent/server-ca.crt": theirs}, Foreign},
 		"a kubelet of unknown kind": {map[string]string{"var/lib/kubelet/kubeconfig": ""}, Foreign},
 		"cut short":                 {map[string]string{ca: ours, started: "j1"}, HalfDone},
+		"forgotten":                 {map[string]string{ca: ours, started: "j0"}, Abandoned},
+		"another Paddock's":         {map[string]string{"var/lib/k0s/kubelet.conf": "", started: "j0"}, Foreign},
 		"reset by hand":             {map[string]string{started: "j1", "var/lib/paddock/finished": "j1"}, HalfDone},
 	} {
 		r.Remove("etc/kubernetes")

@@ -1,8 +1,11 @@
 # Joins the machine. It writes to a file and not to the connection, so that it
 # runs to its end even if the connection breaks.
 need_lock -w 1
-# Another attempt may have run since the probe.
-if [ -e "$state/started" ] || [ -n "$(membership)" ]; then answer busy yes && exit 0; fi
+# Another attempt may have run since the probe, or a reset overtaken this one.
+if [ -e "$state/started" ] || [ -n "$(membership)" ] || [ "$(contents "$undone")" = "$join_id" ]; then
+	answer busy yes
+	exit 0
+fi
 
 trap 'rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT TERM PIPE

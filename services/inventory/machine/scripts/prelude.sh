@@ -3,6 +3,7 @@ set -u
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/opt/bin
 state=/var/lib/paddock
 lock=/run/paddock.lock
+undone=/run/paddock.undone
 log=/var/log/paddock-join.log
 # Holds the token while a join runs. It is in memory, so a reboot leaves none.
 work=/run/paddock

@@ -5,6 +5,7 @@ if ! try_lock -n; then
 	if ours && pid=$(contents "$work/pid"); then kill -s KILL -- "-$pid" 2>/dev/null; fi
 	need_lock -w 10
 fi
+echo "$join_id" >"$undone"
 ours || exit 0
 
 undo() {
