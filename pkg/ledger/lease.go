@@ -55,6 +55,8 @@ type Lease struct {
 	TTL time.Duration
 	// Retention is how long events and ended records are kept.
 	Retention time.Duration
+	// Start is where a service that has never run begins to read.
+	Start Cursors
 }
 
 // Acquire waits until the service's lease is free or has lapsed, and takes it.

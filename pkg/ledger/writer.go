@@ -39,7 +39,7 @@ type queued struct {
 }
 
 func newWriter(s *Store, lease Lease, head *entry) *Writer {
-	w := &Writer{store: s, lease: lease, queue: make(chan *queued, maxBatch), done: make(chan struct{})}
+	w := &Writer{store: s, lease: lease, cursors: lease.Start, queue: make(chan *queued, maxBatch), done: make(chan struct{})}
 	if head != nil {
 		w.headSeq, w.cursors = head.seq, Heads.shared(head).Cursors
 	}

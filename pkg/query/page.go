@@ -49,7 +49,7 @@ func after(places []place, cursor string) ([]place, *events.Error) {
 }
 
 // page answers a list query. choose returns the public record of a key, or nil to leave it out.
-func page[Record any](places []place, paging events.Paging, choose func(key string) *Record) (any, *events.Error) {
+func page[Record any](store view, places []place, paging events.Paging, choose func(key string) *Record) (any, *events.Error) {
 	places, failure := after(places, paging.Cursor)
 	if failure != nil {
 		return nil, failure
@@ -59,7 +59,7 @@ func page[Record any](places []place, paging events.Paging, choose func(key stri
 	var last place
 	for _, at := range places {
 		record := choose(at.Key)
-		if record == nil {
+		if record == nil || !store.shows(record) {
 			continue
 		}
 		raw, err := json.Marshal(record)

@@ -29,11 +29,11 @@ const (
 )
 
 // endpoint answers one kind of query.
-type endpoint func(store *ledger.Store, body []byte) (any, *events.Error)
+type endpoint func(store view, body []byte) (any, *events.Error)
 
 // takes makes an endpoint of a function that answers a decoded question.
-func takes[Question any](answer func(*ledger.Store, Question) (any, *events.Error)) endpoint {
-	return func(store *ledger.Store, body []byte) (any, *events.Error) {
+func takes[Question any](answer func(view, Question) (any, *events.Error)) endpoint {
+	return func(store view, body []byte) (any, *events.Error) {
 		var question Question
 		if failure := events.DecodeQuery(body, &question); failure != nil {
 			return nil, failure
@@ -134,7 +134,7 @@ func (s *server) answer(ctx context.Context, answer endpoint, body []byte) any {
 	if err := s.store.Sync(ctx); err != nil {
 		return events.QueryFailure{Error: events.Errorf(events.Unavailable, "cannot read the ledger, so ask again: %v", err)}
 	}
-	result, failure := answer(s.store, body)
+	result, failure := answer(view{Store: s.store}, body)
 	if failure != nil {
 		return events.QueryFailure{Error: failure}
 	}
