@@ -53,7 +53,7 @@ var DeployedAccounts = Accounts{
 		taker(records.JobSubmitter, "job.>", "job-queue.>").
 			may("$O."+joblog.Bucket+".>").may(streamAPI(joblog.Stream, "CREATE", "UPDATE", "PURGE")...),
 		service(records.Cleaner, "clean-up.>", "archive.>"),
-		service("gateway").may(events.RequestPrefix+">", events.QueryPrefix+">"),
+		service("gateway", "lease.webhook.*").may(events.RequestPrefix+">", events.QueryPrefix+">"),
 		reader("backup").may("$JS.API.STREAM.RESTORE.*", "$JS.SNAPSHOT.RESTORE.>"),
 	},
 	Outside: []User{

@@ -24,8 +24,10 @@ type Head struct {
 
 // Cursors is how far a service has read.
 type Cursors struct {
-	// Request is the sequence up to which requests have been taken in.
+	// Request is the place up to which requests have been taken in: see records.RequestEpochs.
 	Request uint64 `json:"request"`
+	// RequestTime is when NATS stored that request.
+	RequestTime time.Time `json:"requestTime,omitzero"`
 	// Event is the sequence up to which events have been handled.
 	Event uint64 `json:"event"`
 	// Seen holds, for each other service, its last request at or before Request.

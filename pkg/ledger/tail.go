@@ -29,8 +29,22 @@ type Message struct {
 // The position is the caller's to keep, so there is no durable consumer to
 // acknowledge to, or for anyone to delete.
 func Tail(ctx context.Context, js jetstream.JetStream, log *zap.Logger, stream string, subjects []string, after uint64, deliver func(Message) error) {
+	TailFrom(ctx, js, log, stream, subjects, func() (uint64, error) { return after, nil }, func(m Message) error {
+		err := deliver(m)
+		if err == nil {
+			after = m.Seq
+		}
+		return err
+	})
+}
+
+// TailFrom is Tail for a caller that says where to go on from, at the start and after each interruption.
+func TailFrom(ctx context.Context, js jetstream.JetStream, log *zap.Logger, stream string, subjects []string, resume func() (uint64, error), deliver func(Message) error) {
 	for {
-		err := tailOnce(ctx, js, stream, subjects, &after, deliver)
+		after, err := resume()
+		if err == nil {
+			err = tailOnce(ctx, js, stream, subjects, after, deliver)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -47,7 +61,7 @@ const (
 
 var errMissedDelivery = errors.New("a delivery went missing")
 
-func tailOnce(ctx context.Context, js jetstream.JetStream, stream string, subjects []string, after *uint64, deliver func(Message) error) error {
+func tailOnce(ctx context.Context, js jetstream.JetStream, stream string, subjects []string, after uint64, deliver func(Message) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A restarted server has forgotten the consumer, and would not say so until heartbeats are missed.
@@ -65,7 +79,7 @@ func tailOnce(ctx context.Context, js jetstream.JetStream, stream string, subjec
 	consumer, err := js.CreateConsumer(creating, stream, jetstream.ConsumerConfig{
 		FilterSubjects:    subjects,
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       *after + 1,
+		OptStartSeq:       after + 1,
 		AckPolicy:         jetstream.AckNonePolicy,
 		InactiveThreshold: time.Minute,
 		MemoryStorage:     true,
@@ -94,14 +108,14 @@ func tailOnce(ctx context.Context, js jetstream.JetStream, stream string, subjec
 			return errMissedDelivery
 		}
 		// A replica that is behind starts the consumer earlier than asked.
-		if meta.Sequence.Stream <= *after {
+		if meta.Sequence.Stream <= after {
 			continue
 		}
 		err = deliver(Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp, meta.NumPending})
 		if err != nil {
 			return err
 		}
-		*after = meta.Sequence.Stream
+		after = meta.Sequence.Stream
 	}
 }
 

@@ -37,20 +37,41 @@ func (d Desk) Serve(t *service.Term) {
 
 // readRequests reads other services' requests too, to know which of them came before each of its own.
 func (d Desk) readRequests(t *service.Term) {
-	cursor := ledger.CursorsOf(t.Store, t.Name).Request
-	ledger.Tail(t.Context, t.JetStream, t.Log, events.RequestStream, nil, cursor, func(m ledger.Message) error {
-		kind := events.RequestKind(strings.TrimPrefix(m.Subject, events.RequestPrefix))
-		if taker := records.Taker(kind.Noun()); taker != t.Name {
-			return t.Submit(func(tx *ledger.Tx) {
-				if tx.Cursors.Seen == nil {
-					tx.Cursors.Seen = map[string]uint64{}
-				}
-				tx.Cursors.Request, tx.Cursors.Seen[taker] = m.Seq, m.Seq
-			})
-		}
-		received := events.Receive(m.Subject, m.Header, m.Data, fmt.Sprintf("%d-%d", m.Seq, m.Time.UnixNano()))
-		return t.Submit(func(tx *ledger.Tx) { d.Take(tx, m.Seq, received) })
+	var last uint64
+	resume := func() (uint64, error) {
+		last = 0
+		return resumeAfter(t)
+	}
+	ledger.TailFrom(t.Context, t.JetStream, t.Log, events.RequestStream, nil, resume, func(m ledger.Message) error {
+		epochs := records.CurrentEpochs(t.Store)
+		// Never an earlier epoch than the last request's, whatever the server's clock did.
+		place := max(epochs.Place(m.Seq, m.Time), records.EpochOf(last)|m.Seq)
+		last = place
+		take := d.taking(t.Name, place, m)
+		return t.Submit(func(tx *ledger.Tx) {
+			if place > tx.Cursors.Request {
+				tx.Cursors.Request, tx.Cursors.RequestTime = place, m.Time
+				take(tx)
+			}
+			if m.Pending == 0 {
+				leaveOldEpochs(tx, epochs)
+			}
+		})
 	})
+}
+
+func (d Desk) taking(service string, place uint64, m ledger.Message) func(*ledger.Tx) {
+	kind := events.RequestKind(strings.TrimPrefix(m.Subject, events.RequestPrefix))
+	if taker := records.Taker(kind.Noun()); taker != service {
+		return func(tx *ledger.Tx) {
+			if tx.Cursors.Seen == nil {
+				tx.Cursors.Seen = map[string]uint64{}
+			}
+			tx.Cursors.Seen[taker] = place
+		}
+	}
+	received := events.Receive(m.Subject, m.Header, m.Data, fmt.Sprintf("%d-%d", m.Seq, m.Time.UnixNano()))
+	return func(tx *ledger.Tx) { d.Take(tx, place, received) }
 }
 
 // Take makes an operation of the request at a place in the request stream.
@@ -64,7 +85,7 @@ func (d Desk) Take(tx *ledger.Tx, seq uint64, received events.Received) {
 		if first.Digest == digest {
 			topic = events.OnRequestRepeated
 		}
-		ledger.Answer(tx, topic, seq, first.Operation)
+		ledger.Answer(tx, topic, records.StreamSequence(seq), first.Operation)
 		return
 	}
 	op := &records.Operation{
@@ -78,7 +99,7 @@ func (d Desk) Take(tx *ledger.Tx, seq uint64, received events.Received) {
 		describe(tx, op, received)
 	}
 	records.Operations.Put(tx, op)
-	ledger.Answer(tx, events.OnOperationAccepted, seq, op.Operation)
+	ledger.Answer(tx, events.OnOperationAccepted, records.StreamSequence(seq), op.Operation)
 	if received.Err != nil {
 		Fail(tx, id, received.Err)
 	} else if cancel, ok := received.Request.(*events.Cancel); ok {
@@ -121,22 +142,26 @@ func purgeTaken(t *service.Term) {
 			return
 		case <-ticker.C:
 		}
-		if cursor := ledger.CursorsOf(t.Store, t.Name).Request; cursor > purged {
-			if err := purgeUpTo(t, cursor); err != nil {
+		if cursors := ledger.CursorsOf(t.Store, t.Name); cursors.Request > purged {
+			if err := purgeUpTo(t, cursors); err != nil {
 				t.Log.Warn("Cannot purge the requests that were taken in", zap.Error(err))
 				continue
 			}
-			purged = cursor
+			purged = cursors.Request
 		}
 	}
 }
 
-func purgeUpTo(t *service.Term, cursor uint64) error {
+func purgeUpTo(t *service.Term, cursors ledger.Cursors) error {
 	ctx, cancel := context.WithTimeout(t.Context, 20*time.Second)
 	defer cancel()
-	stream, err := t.JetStream.Stream(ctx, events.RequestStream)
+	stream, err := openRequests(ctx, t, cursors)
 	if err != nil {
 		return err
+	}
+	cursor := records.CurrentEpochs(t.Store).TakenUpTo(cursors.Request)
+	if cursor == 0 {
+		return nil
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(events.RequestPrefix+">"))
 	if err != nil {

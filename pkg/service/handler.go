@@ -24,11 +24,14 @@ func Handle[Data any](t *Term, topic events.Topic[Data], handle func(tx *ledger.
 	}
 }
 
+// HandledSubjects returns the subjects of the events that the service handles.
+func (t *Term) HandledSubjects() []string { return slices.Sorted(maps.Keys(t.handlers)) }
+
 func (t *Term) handleEvents() {
 	if len(t.handlers) == 0 {
 		return
 	}
-	subjects := slices.Sorted(maps.Keys(t.handlers))
+	subjects := t.HandledSubjects()
 	cursor := ledger.CursorsOf(t.Store, t.Name).Event
 	ledger.Tail(t.Context, t.JetStream, t.Log, events.LedgerStream, subjects, cursor, func(m ledger.Message) error {
 		var event events.Event

@@ -1,0 +1,61 @@
+package records
+
+import (
+	"time"
+
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+// sequenceBits is the part of a request's place that is its stream sequence.
+const sequenceBits = 40
+
+// RequestEpochs keeps requests' places rising when the request stream's
+// sequences do not, because it was restored, made anew or lost its end. A place
+// is an epoch's number, then a sequence; each such loss starts an epoch.
+type RequestEpochs struct {
+	// Ends holds, for each past epoch, when NATS stored the last request that was read in it.
+	Ends []time.Time `json:"ends"`
+}
+
+// EpochsKey is the key of the one RequestEpochs.
+const EpochsKey = "all"
+
+// Epochs is written, under a guard, by whichever service first notices a loss.
+var Epochs = ledger.NewTable(ledger.Schema[RequestEpochs]{
+	Kind: "request-epochs",
+	Key:  func(*RequestEpochs) string { return EpochsKey },
+})
+
+// CurrentEpochs returns the epochs so far. The caller must not change them.
+func CurrentEpochs(r ledger.Reader) RequestEpochs {
+	if epochs := Epochs.Peek(r, EpochsKey); epochs != nil {
+		return *epochs
+	}
+	return RequestEpochs{}
+}
+
+// Start is the place before the current epoch's first request.
+func (e RequestEpochs) Start() uint64 { return uint64(len(e.Ends)) << sequenceBits }
+
+// Place is the place of the request that NATS stored at a sequence and a time.
+func (e RequestEpochs) Place(sequence uint64, stored time.Time) uint64 {
+	epoch := len(e.Ends)
+	for epoch > 0 && !stored.After(e.Ends[epoch-1]) {
+		epoch--
+	}
+	return uint64(epoch)<<sequenceBits | sequence
+}
+
+// TakenUpTo is the sequence in today's stream up to which a cursor vouches for the requests.
+func (e RequestEpochs) TakenUpTo(cursor uint64) uint64 {
+	if EpochOf(cursor) != e.Start() {
+		return 0
+	}
+	return StreamSequence(cursor)
+}
+
+// EpochOf is the start of a place's epoch.
+func EpochOf(place uint64) uint64 { return place - StreamSequence(place) }
+
+// StreamSequence is the sequence that a request's sender was given for it.
+func StreamSequence(place uint64) uint64 { return place & (1<<sequenceBits - 1) }
