@@ -64,12 +64,16 @@ func (r *intakeRig) run(name string) (stop func()) {
 	return stop
 }
 
-// send publishes n requests of a noun, and returns their operations' ids.
+// send publishes n requests of a noun, node or spark, and returns their operations' ids.
 func (r *intakeRig) send(noun string, n int) (ids []string) {
+	kind, data := "node.delete", `{"nodeName": "n1"}`
+	if noun == "spark" {
+		kind, data = "spark.release", `{"clusterName": "etl"}`
+	}
 	for range n {
 		r.sent++
 		id := fmt.Sprint(r.sent)
-		_, err := r.JetStream.Publish(r.Context(), events.RequestPrefix+noun+".any", nil, jetstream.WithMsgID(id))
+		_, err := r.JetStream.Publish(r.Context(), events.RequestPrefix+kind, []byte(data), jetstream.WithMsgID(id))
 		require.NoError(r, err)
 		ids = append(ids, events.OperationID(events.BareSource, id))
 	}
