@@ -246,9 +246,9 @@ func conformText(value any, path string, r rules) (any, *Error) {
 func conformBool(value any, path string) (any, *Error) {
 	text, _ := scalarText(value)
 	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true":
+	case "true", "yes", "on":
 		return true, nil
-	case "false":
+	case "false", "no", "off":
 		return false, nil
 	}
 	return nil, mismatch(path, "true or false", value)

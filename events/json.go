@@ -155,3 +155,10 @@ func describe(value any) string {
 	}
 	return "null"
 }
+
+// CheckJSON returns what Paddock refuses in JSON of any shape: bad syntax, too
+// many levels, or a key that is given twice with different values.
+func CheckJSON(data []byte) *Error {
+	_, failure := parseJSON(data)
+	return failure
+}

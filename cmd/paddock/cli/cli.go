@@ -1,0 +1,123 @@
+// Package cli holds the commands that talk to a running Paddock. They write
+// results to standard output, and progress to standard error.
+//
+// It is Paddock's own package and may change.
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+)
+
+// defaultSource is the same for every user, so that --id makes a command safe to run again from anywhere.
+const defaultSource = "urn:paddock:cli"
+
+// session holds the settings that the commands share.
+type session struct {
+	url           string
+	options       client.Options
+	output        format
+	acceptTimeout time.Duration
+}
+
+// Commands returns the commands, to be added to the root.
+func Commands() []*cobra.Command {
+	s := &session{}
+	commands := []*cobra.Command{
+		s.nodeCommand(), s.clusterCommand(events.Spark), s.clusterCommand(events.StarRocks),
+		s.jobCommand(), s.operationCommand(), s.sendCommand(), s.eventsCommand(),
+	}
+	for _, cmd := range commands {
+		markArguments(cmd)
+		s.settings(cmd.PersistentFlags())
+		completeWith(cmd, "output", formats...)
+	}
+	return append(commands, versionCommand())
+}
+
+func (s *session) settings(flags *pflag.FlagSet) {
+	flags.StringVar(&s.url, "nats-url", "", "NATS servers (default: NATS_URL, or nats://127.0.0.1:4222)")
+	flags.StringVar(&s.options.CredentialsFile, "nats-creds", "", "NATS credentials `file`")
+	flags.StringVar(&s.options.CAFile, "nats-ca", "", "`file` of the CA that signed the NATS servers' certificates")
+	flags.StringVar(&s.options.CertFile, "nats-cert", "", "client certificate `file`")
+	flags.StringVar(&s.options.KeyFile, "nats-key", "", "`file` of the client certificate's key")
+	flags.DurationVar(&s.options.Patience, "patience", 3*time.Second, "how long to keep trying while NATS or Paddock does not answer")
+	flags.DurationVar(&s.acceptTimeout, "accept-timeout", 10*time.Second, "how long to wait for a service to take a request in; 0 is for ever")
+	flags.StringVar(&s.options.Source, "request-source", defaultSource, "CloudEvents `source` of the requests")
+	flags.VarP(&s.output, "output", "o", "table, json or yaml")
+}
+
+// connected makes a command's RunE of a function that needs a client.
+func (s *session) connected(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := s.connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(cmd, c, args)
+	}
+}
+
+func (s *session) connect(cmd *cobra.Command) (*client.Client, error) {
+	options := s.options
+	options.NATS = []nats.Option{
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { notify(cmd, "Lost the connection to NATS; trying again.") }),
+		nats.ReconnectHandler(func(*nats.Conn) { notify(cmd, "Connected to NATS again.") }),
+	}
+	c, err := client.Connect(cmp.Or(s.url, os.Getenv("NATS_URL")), options)
+	if err != nil {
+		return nil, exitError{exitUnknown, fmt.Errorf("%w; check that `paddock serve` is running, and --nats-url or NATS_URL", err)}
+	}
+	return c, nil
+}
+
+// Group returns a command that only holds others. Cobra's own would answer a
+// mistyped subcommand with help, and exit 0.
+func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use: name, Short: short,
+		// With a mistyped subcommand its flags are unknown too, and the name is the better hint.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var names []string
+			for _, sub := range cmd.Commands() {
+				names = append(names, sub.Name())
+			}
+			return usagef("%q is not a command of %q%s", args[0], cmd.CommandPath(), events.Suggest(args[0], names))
+		},
+	}
+	group.AddCommand(commands...)
+	return group
+}
+
+// arguments wants from least to most arguments; most < 0 is any number.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || (most >= 0 && len(args) > most) {
+			return fmt.Errorf("got %s; the usage is: %s", counted(len(args), "argument"), cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func notify(cmd *cobra.Command, format string, args ...any) {
+	cmd.PrintErrln(printable(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-project/paddock/pkg/client"
+)
+
+// The exit codes.
+const (
+	// exitFailed means that Paddock answered, and the answer was no.
+	exitFailed = 1
+	// exitUsage means that the command line or a file is wrong. Nothing was sent.
+	exitUsage = 2
+	// exitUnknown means that NATS or Paddock did not answer. A request may yet run.
+	exitUnknown     = 3
+	exitInterrupted = 130
+)
+
+type exitError struct {
+	code int
+	error
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error {
+	return exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+// usage marks an error, if there is one, as the user's.
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{exitUsage, err}
+}
+
+// Execute runs the command line, reports any error, and returns the exit code.
+func Execute(ctx context.Context, root *cobra.Command) int {
+	understood := false
+	root.SilenceUsage, root.SilenceErrors = true, true
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := ReadEnvironment(cmd.Flags())
+		understood = err == nil
+		return err
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	root.PrintErrln("paddock:", printableLines(err.Error()))
+	exit, hasCode := errors.AsType[exitError](err)
+	switch {
+	case !understood:
+		return exitUsage
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case hasCode:
+		return exit.code
+	case errors.Is(err, client.ErrUnavailable):
+		root.PrintErrln("Check that `paddock serve` is running and uses this NATS server.")
+		return exitUnknown
+	}
+	return exitFailed
+}

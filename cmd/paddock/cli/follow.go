@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+const (
+	// maxFollowed bounds the consumers that one command keeps on the server.
+	maxFollowed = 32
+	// slowAnswer is when a person starts to wonder whether anything is there.
+	slowAnswer = 2 * time.Second
+)
+
+var errNotTakenIn = errors.New("not taken in")
+
+// outcome is how following one request ended. op is as last seen, if it was.
+type outcome struct {
+	op  *events.Operation
+	err error
+}
+
+// follower follows a command's requests side by side.
+type follower struct {
+	*sender
+	client *client.Client
+	// giveUp stops waiting for all: what holds up one request would hold up each in turn.
+	giveUp   context.CancelCauseFunc
+	slow     sync.Once
+	progress progress
+}
+
+// follow shows each request's end, in the order sent, and fails unless all succeeded.
+func (r *sender) follow(c *client.Client, receipts []*client.Receipt) error {
+	ctx, giveUp := context.WithCancelCause(r.cmd.Context())
+	defer giveUp(nil)
+	f := &follower{sender: r, client: c, giveUp: giveUp, progress: progress{cmd: r.cmd, several: len(receipts) > 1}}
+	outcomes := make([]chan outcome, len(receipts))
+	for i := range outcomes {
+		outcomes[i] = make(chan outcome, 1)
+	}
+	go func() {
+		var group errgroup.Group
+		group.SetLimit(maxFollowed)
+		for i, receipt := range receipts {
+			group.Go(func() error { outcomes[i] <- f.wait(ctx, receipt); return nil })
+		}
+	}()
+	var failures []error
+	for i, receipt := range receipts {
+		if err := f.report(receipt, <-outcomes[i]); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	if len(receipts) > 1 && len(failures) > 0 {
+		return fmt.Errorf("%d of %d requests have not succeeded:\n%w", len(failures), len(receipts), errors.Join(failures...))
+	}
+	return errors.Join(failures...)
+}
+
+func (f *follower) wait(ctx context.Context, receipt *client.Receipt) outcome {
+	timeout := f.acceptTimeout
+	if f.noWait {
+		timeout = slowAnswer
+	}
+	slow := time.AfterFunc(slowAnswer, func() {
+		f.slow.Do(func() { notify(f.cmd, "NATS has stored the request; waiting for %s to take it in.", taker(receipt)) })
+	})
+	late := time.AfterFunc(timeout, func() { f.giveUp(errNotTakenIn) })
+	answered := func() { slow.Stop(); late.Stop() }
+	defer answered()
+	if timeout <= 0 {
+		late.Stop()
+	}
+	if f.noWait {
+		slow.Stop()
+		// Only the answer tells whether the id was free.
+		answer, err := f.client.Accepted(ctx, receipt)
+		if err == nil {
+			err = client.Outcome(answer.Operation)
+		}
+		return outcome{answer.Operation, err}
+	}
+	show := f.progress.story()
+	op, err := f.client.Wait(ctx, receipt, func(event client.Event) {
+		answered()
+		show(event)
+	})
+	return outcome{op, err}
+}
+
+func taker(receipt *client.Receipt) string { return records.Taker(receipt.Request.Kind().Noun()) }
+
+func (f *follower) report(receipt *client.Receipt, o outcome) error {
+	id := receipt.OperationID
+	switch untaken := errors.Is(o.err, errNotTakenIn); {
+	case errors.Is(o.err, client.ErrConflict):
+		return o.err
+	case untaken && f.noWait:
+		notify(f.cmd, "%s is stored, and will run once %s takes it in.", id, taker(receipt))
+		o = outcome{op: &events.Operation{OperationID: id, Request: receipt.Request, Phase: events.OperationPending, CreatedAt: time.Now().UTC()}}
+	case untaken && o.op == nil:
+		return exitError{exitUnknown, fmt.Errorf("%s is stored, but the service %s has not taken it in: it will run once that service does. Check `paddock serve`", id, taker(receipt))}
+	case o.err != nil && (o.op == nil || !o.op.Ended()):
+		return exitError{exitUnknown, stoppedFollowing(id, o.err)}
+	}
+	if f.ended != nil && !f.noWait && f.output == "" {
+		f.ended(f.client, o.op)
+	} else if err := f.show(f.cmd, o.op, func(t *table) { showEnd(t, o.op, f.noWait) }); err != nil {
+		return err
+	}
+	if o.err != nil && f.progress.several {
+		return fmt.Errorf("%s %s: %w", id, o.op.ResourceRef, o.err)
+	}
+	return o.err
+}
+
+func stoppedFollowing(operationID string, cause error) error {
+	return fmt.Errorf("stopped following %[1]s (%[2]w), which goes on: see `paddock operation watch %[1]s` and `paddock operation cancel %[1]s`", operationID, cause)
+}
+
+func showEnd(t *table, op *events.Operation, onlyID bool) {
+	if onlyID {
+		t.row(op.OperationID)
+		return
+	}
+	summary := fmt.Sprintf("%s after %s", op.Phase, lasted(&op.CreatedAt, op.CompletedAt))
+	if op.Phase == events.OperationSucceeded {
+		summary += ": " + op.Message
+	}
+	t.row(op.OperationID, op.Request.Kind(), op.ResourceRef, summary)
+}

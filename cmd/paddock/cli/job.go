@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+)
+
+func (s *session) jobCommand() *cobra.Command {
+	return Group("job", "Look at jobs and their logs", s.jobList(), s.jobGet())
+}
+
+// limitFlag declares --limit, for the lists that go newest first.
+func limitFlag(cmd *cobra.Command) *int {
+	return cmd.Flags().Int("limit", 50, "list only this many of the newest; 0 is all")
+}
+
+func (s *session) jobList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List jobs, newest first", Args: arguments(0, 0)}
+	var filter events.JobFilter
+	cmd.Flags().StringVar((*string)(&filter.Phase), "phase", "", "only jobs in this phase")
+	cmd.Flags().StringVar((*string)(&filter.Archive), "archive", "", "only jobs whose archive is None, Pending or Archived")
+	cmd.Flags().StringToStringVarP(&filter.Labels, "label", "l", nil, "only jobs with this label, as `KEY=VALUE`")
+	cmd.Flags().BoolVar(&filter.Active, "active", false, "leave out jobs that have ended")
+	cluster, limit := clusterFlag(cmd, "jobs"), limitFlag(cmd)
+	cmd.RunE = s.connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		filter.Engine, filter.ClusterName = cluster()
+		return showList(s, cmd, c.Jobs(cmd.Context(), filter), *limit, "jobs", func(t *table, jobs []events.Job) {
+			t.row("JOB", "CLUSTER", "PHASE", "AGE", "RAN", "ARCHIVE", "LABELS", "MESSAGE")
+			for _, job := range jobs {
+				t.row(job.OperationID, events.ClusterKey(job.Engine, job.ClusterName), job.Phase, age(job.CreatedAt),
+					lasted(job.StartedAt, job.CompletedAt), job.Archive.State, brief(pairs(job.Labels)), brief(job.Message))
+			}
+		})
+	})
+	return cmd
+}
+
+func (s *session) jobGet() *cobra.Command {
+	return &cobra.Command{
+		Use: "get ID", Short: "Show a job", Args: arguments(1, 1),
+		RunE: s.connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			job, err := c.Job(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return s.show(cmd, job, func(t *table) { showJob(t, job) })
+		}),
+	}
+}
+
+func showJob(t *table, job *events.Job) {
+	t.field("Job", job.OperationID)
+	t.field("Cluster", events.ClusterKey(job.Engine, job.ClusterName))
+	t.field("Phase", job.Phase)
+	t.field("Reason", job.Reason)
+	t.field("Message", job.Message)
+	t.field("Object", job.ResourceRef)
+	t.field("Labels", pairs(job.Labels))
+	t.field("Attempts", job.Attempts)
+	if job.ExitCode != nil {
+		t.field("Exit code", *job.ExitCode)
+	}
+	t.field("Created", when(&job.CreatedAt))
+	t.field("Submitted", when(job.SubmittedAt))
+	t.field("Started", when(job.StartedAt))
+	t.field("Completed", when(job.CompletedAt))
+	t.field("Ran for", lasted(job.StartedAt, job.CompletedAt))
+	t.field("Deleted", when(job.DeletedAt))
+	for _, log := range job.Logs {
+		t.field(fmt.Sprint("Log ", log.Attempt), fmt.Sprintf("%s, %d bytes %s", log.State, log.Bytes, log.Message))
+	}
+	t.field("Archive", job.Archive.State)
+	t.field("Archive error", job.Archive.LastError)
+}
+
+// printLog copies a job's log to standard output as it is, and Paddock's notes on it to standard error.
+func printLog(cmd *cobra.Command, c *client.Client, query events.LogQuery) error {
+	for page, err := range c.JobLogPages(cmd.Context(), query) {
+		if err != nil {
+			return err
+		}
+		if page.Note != "" {
+			notify(cmd, "%s", page.Note)
+		}
+		if _, err := cmd.OutOrStdout().Write(page.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}

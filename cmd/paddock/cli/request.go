@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/pkg/sparkapp"
+)
+
+// sender is the part that every command which sends requests has.
+type sender struct {
+	*session
+	cmd    *cobra.Command
+	id     string
+	noWait bool
+	dryRun bool
+	// ended, if set, shows an operation's end to people in place of the usual line.
+	ended func(*client.Client, *events.Operation)
+}
+
+func (s *session) sender(cmd *cobra.Command) *sender {
+	r := &sender{session: s, cmd: cmd}
+	cmd.Flags().StringVar(&r.id, "id", "", "the request's id; running the command again with it starts nothing new")
+	cmd.Flags().BoolVar(&r.noWait, "no-wait", false, "print the operation's id and return, without waiting for its end")
+	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "check the request and print it as a CloudEvent, without sending it")
+	return r
+}
+
+// decode makes every check that Paddock makes of a request by itself.
+func decode(kind events.RequestKind, raw json.RawMessage) (events.Request, *events.Error) {
+	request, failure := events.DecodeRequest(kind, raw)
+	if job, ok := request.(*events.SparkJob); ok {
+		_, failure = sparkapp.Parse(job.SparkApplicationSpec)
+	}
+	return request, failure
+}
+
+// envelope wraps a request. Each of several has --id followed by its node's name.
+func (r *sender) envelope(request events.Request, oneOfSeveral bool) (events.Envelope, error) {
+	id := r.id
+	// An unset variable in a script must not turn a safe retry into a second request.
+	if id == "" && r.cmd.Flags().Changed("id") {
+		return events.Envelope{}, usagef("--id is empty")
+	}
+	if change, ok := request.(events.Change); ok && oneOfSeveral && id != "" {
+		id += "/" + change.Target()
+	} else if id == "" {
+		id = uuid.NewString()
+	}
+	raw, err := events.Encode(request)
+	envelope := events.Envelope{RequestRef: events.RequestRef{Source: r.options.Source, ID: id, Type: request.Kind().Type()}, Data: raw}
+	if err == nil {
+		err = checkEnvelope(envelope)
+	}
+	return envelope, usage(err)
+}
+
+func checkEnvelope(envelope events.Envelope) error {
+	structured, err := envelope.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	if _, failure := events.ParseEnvelope(structured); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+// submit builds one request, sends it and follows it.
+func (r *sender) submit(f *form, d data) error {
+	request, err := f.request(d)
+	if err != nil {
+		return err
+	}
+	return r.submitAll([]events.Request{request}, false)
+}
+
+func (r *sender) submitAll(requests []events.Request, several bool) error {
+	envelopes := make([]events.Envelope, len(requests))
+	for i, request := range requests {
+		var err error
+		if envelopes[i], err = r.envelope(request, several); err != nil {
+			return err
+		}
+	}
+	return r.send(envelopes)
+}
+
+// send publishes requests that have been checked, in order, and then follows them.
+func (r *sender) send(envelopes []events.Envelope) error {
+	if r.dryRun {
+		return r.print(envelopes)
+	}
+	c, err := r.connect(r.cmd)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	receipts := make([]*client.Receipt, 0, len(envelopes))
+	for _, envelope := range envelopes {
+		receipt, err := c.SendEnvelope(r.cmd.Context(), envelope)
+		if err != nil {
+			for _, sent := range receipts {
+				notify(r.cmd, "Already sent: %s (id %s)", sent.OperationID, sent.Request.ID)
+			}
+			return err
+		}
+		receipts = append(receipts, receipt)
+	}
+	return r.follow(c, receipts)
+}
+
+func (r *sender) print(envelopes []events.Envelope) error {
+	if r.output == "" {
+		r.output = "json"
+	}
+	for _, envelope := range envelopes {
+		if err := r.show(r.cmd, envelope, nil); err != nil {
+			return fmt.Errorf("print the request: %w", err)
+		}
+	}
+	return nil
+}
