@@ -24,6 +24,7 @@ import (
 	"github.com/paddock-project/paddock/test/install"
 	"github.com/paddock-project/paddock/test/sandbox"
 	"github.com/paddock-project/paddock/test/sandbox/kubelet"
+	"github.com/paddock-project/paddock/test/sandbox/starrocks"
 )
 
 // Patience is how long a test waits for any one thing.
@@ -36,10 +37,11 @@ type Env struct {
 	ID string
 
 	// Kube, Dynamic and Config are an administrator's, and never go through Proxy.
-	Kube    kubernetes.Interface
-	Dynamic dynamic.Interface
-	Config  *rest.Config
-	Kubelet *kubelet.Kubelet
+	Kube      kubernetes.Interface
+	Dynamic   dynamic.Interface
+	Config    *rest.Config
+	Kubelet   *kubelet.Kubelet
+	StarRocks *starrocks.World
 
 	Paddock *install.Installation
 	Client  *client.Client
@@ -89,7 +91,7 @@ func Bare(t *testing.T) *Env {
 func newEnv(t *testing.T, site *site) *Env {
 	return &Env{
 		T: t, ID: fmt.Sprintf("%s%03d", run.id, tests.Add(1)), made: &made{},
-		Kube: site.Client, Dynamic: site.Dynamic, Config: site.Config, Kubelet: site.kubelet,
+		Kube: site.Client, Dynamic: site.Dynamic, Config: site.Config, Kubelet: site.kubelet, StarRocks: site.StarRocks,
 	}
 }
 

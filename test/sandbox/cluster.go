@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-project/paddock/test/sandbox/kubelet"
 	"github.com/paddock-project/paddock/test/sandbox/spark"
+	"github.com/paddock-project/paddock/test/sandbox/starrocks"
 )
 
 const contextName = "paddock-sandbox"
@@ -24,6 +25,8 @@ type Cluster struct {
 	Config     *rest.Config
 	Client     kubernetes.Interface
 	Dynamic    dynamic.Interface
+	// StarRocks holds the stand-ins on the nodes of this process.
+	StarRocks *starrocks.World
 }
 
 // Connect reaches a sandbox, which another process may be running.
@@ -39,14 +42,15 @@ func Connect(kubeconfig string) (*Cluster, error) {
 	if c.Client, err = kubernetes.NewForConfig(typed); err != nil {
 		return nil, err
 	}
+	c.StarRocks = starrocks.NewWorld(c.Client)
 	c.Dynamic, err = dynamic.NewForConfig(config)
 	return c, err
 }
 
-// StartKubelet returns a kubelet to add nodes with. It runs Spark's pods, and
-// those of the given stand-ins, until ctx ends.
+// StartKubelet returns a kubelet to add nodes with. It runs Spark's and
+// StarRocks' pods, and those of the given stand-ins, until ctx ends.
 func (c *Cluster) StartKubelet(ctx context.Context, log *slog.Logger, standIns ...kubelet.Workload) *kubelet.Kubelet {
-	return kubelet.Start(ctx, c.Client, log, append(standIns, spark.Workload(c.Config))...)
+	return kubelet.Start(ctx, c.Client, log, append(standIns, spark.Workload(c.Config), c.StarRocks.Workload)...)
 }
 
 // NumberedNodes describes the nodes prefix-1 to prefix-n.

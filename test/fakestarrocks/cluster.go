@@ -1,0 +1,231 @@
+// Package fakestarrocks stands in for StarRocks in tests. It speaks the real
+// MySQL protocol, and models the members, their election, the placing and
+// moving of tablets, and the refusals and columns of several versions. It
+// stores rows only well enough to count them.
+//
+// It records as lost any tablet whose last replica a scale-in stops or drops.
+package fakestarrocks
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Process is a running FE or BE.
+type Process struct {
+	Host string
+	// Version is the image's tag, such as 3.3.10.
+	Version string
+	Conf    Conf
+	// Disk identifies a BE's volume. With another, it has none of its replicas.
+	Disk string
+}
+
+// Conf is an fe.conf or a be.conf.
+type Conf map[string]string
+
+var stock = Conf{
+	"http_port": "8030", "rpc_port": "9020", "query_port": "9030", "edit_log_port": "9010",
+	"be_http_port": "8040", "be_port": "9060", "heartbeat_service_port": "9050", "brpc_port": "8060",
+	"default_replication_num": "3", "drop_backend_after_decommission": "true",
+}
+
+// ParseConf reads a conf file over StarRocks' defaults.
+func ParseConf(text string) Conf {
+	conf := maps.Clone(stock)
+	for line := range strings.Lines(text) {
+		if key, value, ok := strings.Cut(line, "="); ok {
+			conf[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		}
+	}
+	return conf
+}
+
+// Int returns a number, or 0.
+func (c Conf) Int(key string) int {
+	n, _ := strconv.Atoi(c[key])
+	return n
+}
+
+type member struct {
+	id         int
+	host, port string
+}
+
+func (m *member) address() string { return m.host + ":" + m.port }
+
+type backend struct {
+	member
+	decommissioned bool
+	// disk is empty until the first heartbeat.
+	disk string
+	// retired means that a scale-in has stopped it.
+	retired bool
+}
+
+// Cluster is one StarRocks cluster: what its FEs keep in their journal, and which processes run.
+type Cluster struct {
+	mu        sync.Mutex
+	id        int
+	lastID    int
+	rootHash  []byte
+	frontends []*member
+	backends  []*backend
+	leader    *member
+	databases map[string]bool
+	tables    map[string]*table
+	queries   map[string]string
+	// running is by host. startOrder has each start, oldest first.
+	running    map[string]*Process
+	startOrder []string
+
+	faults       Faults
+	lost         []string
+	statements   []string
+	quorumLosses int
+}
+
+// Faults are the ways in which a test can have a cluster misbehave.
+type Faults struct {
+	// Stalled stops tablets from moving.
+	Stalled bool
+	// Silent has the FEs leave every statement unanswered.
+	Silent bool
+	// Deaf lists parts of host names whose heartbeats fail although they run.
+	Deaf []string
+	// FullDisks leaves no room for another replica.
+	FullDisks bool
+	// Loads are the labels of loads that never finish.
+	Loads []string
+	// Before sees each statement first, and can fail it. It may call the Cluster.
+	Before func(statement string) error
+}
+
+// Found starts a cluster with one FE, and no password.
+func Found(fe Process) *Cluster {
+	c := &Cluster{
+		id: int(rand.Int32()), lastID: 10000, //nolint:gosec // not a secret
+		databases: map[string]bool{}, tables: map[string]*table{}, queries: map[string]string{}, running: map[string]*Process{},
+	}
+	c.frontends = []*member{{id: c.nextID(), host: fe.Host, port: fe.Conf["edit_log_port"]}}
+	c.Start(fe)
+	return c
+}
+
+func (c *Cluster) nextID() int {
+	c.lastID++
+	return c.lastID
+}
+
+// Inject changes the faults.
+func (c *Cluster) Inject(change func(*Faults)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.faults)
+	c.settle()
+}
+
+// Start notes that a process runs.
+func (c *Cluster) Start(p Process) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.Conf = maps.Clone(p.Conf)
+	c.running[p.Host], c.startOrder = &p, append(c.startOrder, p.Host)
+	c.settle()
+}
+
+// Stop notes that a process has ended. forGood means that a scale-in has stopped it.
+func (c *Cluster) Stop(host string, forGood bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.running, host)
+	for _, be := range c.backends {
+		if be.host == host && forGood {
+			be.retired = true
+			c.noteLosses(be, "stopped")
+		}
+	}
+	c.settle()
+}
+
+func (c *Cluster) alive(m *member) bool {
+	return c.running[m.host] != nil && !slices.ContainsFunc(c.faults.Deaf, func(part string) bool { return strings.Contains(m.host, part) })
+}
+
+// settle is a round of heartbeats and, if need be, an election.
+func (c *Cluster) settle() {
+	for _, be := range c.backends {
+		if !c.alive(&be.member) {
+			continue
+		}
+		if disk := c.running[be.host].Disk; disk != be.disk {
+			c.forgetReplicas(be, "emptied")
+			be.disk = disk
+		}
+		be.retired = false
+	}
+	voters := slices.DeleteFunc(slices.Clone(c.frontends), func(fe *member) bool { return !c.alive(fe) })
+	switch {
+	case len(voters) <= len(c.frontends)/2:
+		if c.leader != nil {
+			c.quorumLosses++
+		}
+		c.leader = nil
+	case !slices.Contains(voters, c.leader):
+		c.leader = voters[0]
+	}
+}
+
+// Snapshot is what a test can see of a cluster. Members are named by their hosts.
+type Snapshot struct {
+	// Leader is empty without a quorum.
+	Leader    string
+	Frontends []string
+	Backends  []BackendState
+	// Starts has the host of each process that was started, in order.
+	Starts []string
+	// Statements has every ALTER, CANCEL, ADMIN SET and SET that was accepted.
+	Statements   []string
+	QuorumLosses int
+	// Lost describes each tablet that has lost its last replica.
+	Lost []string
+}
+
+// BackendState is a registered BE.
+type BackendState struct {
+	ID                    int
+	Host                  string
+	Alive, Decommissioned bool
+	Tablets               int
+}
+
+// Snapshot returns the cluster as it stands.
+func (c *Cluster) Snapshot() Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := Snapshot{Starts: slices.Clone(c.startOrder), Statements: slices.Clone(c.statements), QuorumLosses: c.quorumLosses, Lost: slices.Clone(c.lost)}
+	if c.leader != nil {
+		s.Leader = c.leader.host
+	}
+	for _, fe := range c.frontends {
+		s.Frontends = append(s.Frontends, fe.host)
+	}
+	for _, be := range c.backends {
+		s.Backends = append(s.Backends, BackendState{be.id, be.host, c.alive(&be.member), be.decommissioned, len(c.tabletsOn(be))})
+	}
+	return s
+}
+
+// Backend returns the BE whose host name has a part, or the zero value.
+func (s Snapshot) Backend(part string) BackendState {
+	for _, be := range s.Backends {
+		if strings.Contains(be.Host, part) {
+			return be
+		}
+	}
+	return BackendState{}
+}

@@ -1,0 +1,106 @@
+package fakestarrocks_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/pkg/starrocks"
+	"github.com/paddock-project/paddock/test/fakestarrocks"
+)
+
+// start returns a cluster with the BEs a and b, each holding half of a table.
+func start(t *testing.T, version string) (*fakestarrocks.Cluster, func(string) error) {
+	c := fakestarrocks.Found(fakestarrocks.Process{Host: "fe-0.peers", Version: version, Conf: fakestarrocks.ParseConf("")})
+	exec := func(sql string) error {
+		_, err := c.Session("").Exec(t.Context(), sql)
+		return err
+	}
+	for _, host := range []string{"a", "b"} {
+		require.NoError(t, exec(`ALTER SYSTEM ADD BACKEND "`+host+`:9050"`))
+		c.Start(fakestarrocks.Process{Host: host, Version: version, Disk: host})
+	}
+	require.NoError(t, exec("CREATE DATABASE d"))
+	require.NoError(t, exec(`CREATE TABLE d.t (id INT) BUCKETS 4 PROPERTIES ("replication_num" = "1")`))
+	return c, exec
+}
+
+func login(t *testing.T, c *fakestarrocks.Cluster, password string) *starrocks.Client {
+	client, err := starrocks.NewClient(func(context.Context) (net.Conn, error) {
+		near, far := net.Pipe()
+		go c.Serve(t.Context(), "fe-0.peers", far)
+		return near, nil
+	}, password, time.Minute)
+	require.NoError(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+func TestRecordsALoss(t *testing.T) {
+	c, exec := start(t, "3.3.10")
+	c.Stop("a", false)
+	assert.Empty(t, c.Snapshot().Lost, "a restart loses nothing")
+	c.Stop("a", true)
+	assert.Len(t, c.Snapshot().Lost, 2)
+
+	require.ErrorContains(t, exec(`ALTER SYSTEM DROP BACKEND "b:9050"`), "have only one replica")
+	require.NoError(t, exec(`ALTER SYSTEM DROP BACKEND "b:9050" FORCE`))
+	assert.Len(t, c.Snapshot().Lost, 4)
+	assert.ErrorContains(t, exec("SELECT COUNT(*) FROM d.t"), "no queryable replica")
+}
+
+func TestForgetsADrainedBEByDefault(t *testing.T) {
+	c, exec := start(t, "3.3.10")
+	go c.Schedule(t.Context(), "fe-0.peers")
+	old := c.Snapshot().Backend("a")
+	require.NoError(t, exec(`ALTER SYSTEM DECOMMISSION BACKEND "a:9050"`))
+	require.Eventually(t, func() bool { return len(c.Snapshot().Backends) == 1 }, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, 4, c.Snapshot().Backend("b").Tablets)
+
+	require.NoError(t, exec(`ALTER SYSTEM ADD BACKEND "a:9050"`))
+	assert.Greater(t, c.Snapshot().Backend("a").ID, old.ID)
+	assert.Empty(t, c.Snapshot().Lost)
+}
+
+func TestPaddocksClientReadsEveryVersionAlike(t *testing.T) {
+	for version, columns := range map[string][2]int{"3.1.4": {16, 26}, "3.3.10": {16, 29}, "3.5.2": {17, 30}} {
+		t.Run(version, func(t *testing.T) {
+			c, exec := start(t, version)
+			ctx := t.Context()
+			for i, statement := range []string{"SHOW FRONTENDS", "SHOW BACKENDS"} {
+				result, err := c.Session("").Exec(ctx, statement)
+				require.NoError(t, err)
+				require.Len(t, result.Columns, columns[i])
+			}
+			require.NoError(t, exec(`ALTER SYSTEM ADD BACKEND "new:9050"`))
+
+			assert.True(t, starrocks.AccessDenied(login(t, c, "p'w").Ping(ctx)), "an empty account refuses a password")
+			require.NoError(t, login(t, c, "").SetPassword(ctx, "p'w"))
+			assert.True(t, starrocks.AccessDenied(login(t, c, "").Ping(ctx)))
+			assert.True(t, starrocks.AccessDenied(login(t, c, "other").Ping(ctx)))
+			client := login(t, c, "p'w")
+
+			frontends, err := client.Frontends(ctx)
+			require.NoError(t, err)
+			require.Len(t, frontends, 1)
+			assert.Equal(t, starrocks.Server{Host: "fe-0.peers", Address: "fe-0.peers:9010", Alive: true}, frontends[0].Server)
+			assert.True(t, frontends[0].Leader)
+			assert.Regexp(t, `^\d+$`, frontends[0].ClusterID)
+
+			backends, err := client.Backends(ctx)
+			require.NoError(t, err)
+			require.Len(t, backends, 3)
+			assert.Equal(t, starrocks.Backend{Server: starrocks.Server{Host: "a", Address: "a:9050", Alive: true}, ID: "10002", Tablets: 2, HasDisk: true}, backends[0])
+			assert.False(t, backends[2].Alive || backends[2].HasDisk)
+
+			assert.Contains(t, starrocks.RefusedDecommission(client.Decommission(ctx, "a:9050", "b:9050")), "It will cause insufficient BE number")
+			c.Inject(func(f *fakestarrocks.Faults) { f.Before = func(string) error { return errors.New("busy") } })
+			assert.Empty(t, starrocks.RefusedDecommission(client.Decommission(ctx, "a:9050")), "trouble is not a refusal")
+		})
+	}
+}

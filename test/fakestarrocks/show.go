@@ -1,0 +1,99 @@
+package fakestarrocks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const sampleTime = "2025-10-17 04:13:34"
+
+// tabulate picks columns, named in a list, from rows. What a row lacks is "N/A".
+func tabulate(columns string, rows []map[string]string) Result {
+	result := Result{Columns: strings.Fields(columns)}
+	for _, row := range rows {
+		values := make([]string, len(result.Columns))
+		for i, column := range result.Columns {
+			value, has := row[column]
+			if values[i] = value; !has {
+				values[i] = "N/A"
+			}
+		}
+		result.Rows = append(result.Rows, values)
+	}
+	return result
+}
+
+func (s *Session) memberRow(m *member) map[string]string {
+	row := map[string]string{"IP": m.host, "Alive": "false", "ErrMsg": "java.net.ConnectException: Connection refused", "Version": "NULL", "LastHeartbeat": sampleTime}
+	if s.alive(m) {
+		process := s.running[m.host]
+		row["Alive"], row["ErrMsg"], row["Version"] = "true", "", process.Version+"-227b0b3"
+	}
+	return row
+}
+
+func (s *Session) showFrontends([]string) (Result, error) {
+	columns := "Name IP EditLogPort HttpPort QueryPort RpcPort Role ClusterId Join Alive ReplayedJournalId LastHeartbeat IsHelper ErrMsg StartTime Version"
+	if s.atLeast(3, 5) {
+		columns = "Id " + columns
+	}
+	var rows []map[string]string
+	for _, fe := range s.frontends {
+		row := s.memberRow(fe)
+		maps.Copy(row, map[string]string{
+			"Id": strconv.Itoa(fe.id), "Name": fmt.Sprintf("%s_%s_%d", fe.host, fe.port, fe.id), "EditLogPort": fe.port,
+			"HttpPort": s.setting("http_port"), "QueryPort": s.setting("query_port"), "RpcPort": s.setting("rpc_port"),
+			"Role": "FOLLOWER", "ClusterId": strconv.Itoa(s.id), "Join": "true", "IsHelper": "true", "StartTime": sampleTime,
+		})
+		if fe == s.leader {
+			row["Role"] = "LEADER"
+		}
+		rows = append(rows, row)
+	}
+	return tabulate(columns, rows), nil
+}
+
+func (s *Session) showBackends([]string) (Result, error) {
+	columns := "BackendId IP HeartbeatPort BePort HttpPort BrpcPort LastStartTime LastHeartbeat Alive SystemDecommissioned ClusterDecommissioned TabletNum " +
+		"DataUsedCapacity AvailCapacity TotalCapacity UsedPct MaxDiskUsedPct ErrMsg Version Status DataTotalCapacity DataUsedPct CpuCores NumRunningQueries MemUsedPct CpuUsedPct"
+	if s.atLeast(3, 3) {
+		columns = strings.Replace(columns, "CpuCores", "CpuCores MemLimit", 1) + " DataCacheMetrics Location"
+	}
+	if s.atLeast(3, 4) {
+		columns += " StatusCode"
+	}
+	var rows []map[string]string
+	for _, be := range s.backends {
+		row, tablets := s.memberRow(&be.member), len(s.tabletsOn(be))
+		maps.Copy(row, map[string]string{
+			"BackendId": strconv.Itoa(be.id), "HeartbeatPort": be.port, "TabletNum": strconv.Itoa(tablets),
+			"SystemDecommissioned": strconv.FormatBool(be.decommissioned), "ClusterDecommissioned": "false",
+			"DataUsedCapacity": fmt.Sprintf("%d.000 MB", tablets), "AvailCapacity": "76.209 GB", "TotalCapacity": "100.000 GB", "UsedPct": "23.79 %",
+		})
+		if be.disk == "" {
+			maps.Copy(row, map[string]string{"BePort": "-1", "HttpPort": "-1", "BrpcPort": "-1", "LastHeartbeat": "NULL", "AvailCapacity": "1.000 B", "TotalCapacity": "0.000 "})
+		}
+		rows = append(rows, row)
+	}
+	return tabulate(columns, rows), nil
+}
+
+// showQueries covers only the session's own FE.
+func (s *Session) showQueries([]string) (Result, error) {
+	var rows []map[string]string
+	for _, id := range slices.Sorted(maps.Keys(s.queries)) {
+		if s.queries[id] == s.host() {
+			rows = append(rows, map[string]string{"StartTime": sampleTime, "feIp": s.host(), "QueryId": id, "User": "root"})
+		}
+	}
+	return tabulate("StartTime feIp QueryId ConnectionId Database User ScanBytes ScanRows MemoryUsage ExecTime", rows), nil
+}
+
+func (s *Session) showLoads([]string) (Result, error) { return single("LABEL", s.faults.Loads...), nil }
+
+func (s *Session) showSetting(args []string) (Result, error) {
+	return tabulate("Key AliasNames Value Type IsMutable Comment", []map[string]string{{"Key": args[0], "Value": s.setting(args[0])}}), nil
+}

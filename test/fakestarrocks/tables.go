@@ -1,0 +1,142 @@
+package fakestarrocks
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	buckets     = regexp.MustCompile(`(?i)BUCKETS\s+(\d+)`)
+	replication = regexp.MustCompile(`(?i)replication_num["']\s*=\s*["'](\d+)`)
+	tuple       = regexp.MustCompile(`\((?:'[^']*'|[^)])*\)`)
+)
+
+func numberIn(text string, pattern *regexp.Regexp, fallback string) int {
+	if match := pattern.FindStringSubmatch(text); match != nil {
+		fallback = match[1]
+	}
+	n, _ := strconv.Atoi(fallback)
+	return n
+}
+
+func unquote(name string) string { return strings.ReplaceAll(name, "`", "") }
+
+func (s *Session) createDatabase(args []string) error {
+	name := unquote(args[1])
+	if s.databases[name] && args[0] == "" {
+		return refusal("Can't create database '%s'; database exists", name)
+	}
+	s.databases[name] = true
+	return nil
+}
+
+func (s *Session) use(args []string) error {
+	name := unquote(args[0])
+	if !s.databases[name] {
+		return refusal("Unknown database '%s'", name)
+	}
+	s.database = name
+	return nil
+}
+
+func (s *Session) qualified(name string) (string, error) {
+	database, table, dotted := strings.Cut(unquote(name), ".")
+	if !dotted {
+		database, table = s.database, database
+	}
+	if database == "" {
+		return "", refusal("Getting analyzing error. Detail message: No database selected.")
+	}
+	if !s.databases[database] {
+		return "", refusal("Unknown database '%s'", database)
+	}
+	return database + "." + table, nil
+}
+
+func (s *Session) table(name string) (*table, error) {
+	name, err := s.qualified(name)
+	if err == nil && s.tables[name] == nil {
+		err = refusal("Getting analyzing error. Detail message: Unknown table '%s'.", name)
+	}
+	return s.tables[name], err
+}
+
+func (s *Session) createTable(args []string) error {
+	name, err := s.qualified(args[1])
+	switch {
+	case err != nil || s.tables[name] != nil && args[0] != "":
+		return err
+	case s.tables[name] != nil:
+		return refusal("Table '%s' already exists", name)
+	}
+	created := &table{name: name, replication: numberIn(args[2], replication, s.setting("default_replication_num"))}
+	if available := len(s.available(s.backends)); created.replication > available {
+		return refusal("Table replication num should be less than or equal to the number of available BE nodes: %d > %d", created.replication, available)
+	}
+	s.tables[name] = created
+	for range min(numberIn(args[2], buckets, "8"), 256) {
+		t := &tablet{id: s.nextID(), table: created}
+		created.tablets = append(created.tablets, t)
+		for range created.replication {
+			s.addReplica(t)
+		}
+	}
+	return nil
+}
+
+func (s *Session) setReplication(args []string) error {
+	t, err := s.table(args[0])
+	if err == nil {
+		t.replication = numberIn(args[1], replication, strconv.Itoa(t.replication))
+	}
+	return err
+}
+
+func (s *Session) dropTable(args []string) error {
+	t, err := s.table(args[0])
+	if err == nil {
+		delete(s.tables, t.name)
+	}
+	return err
+}
+
+// whole returns a table, unless one of its tablets cannot be read.
+func (s *Session) whole(name string) (*table, error) {
+	t, err := s.table(name)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(t.tablets, func(t *tablet) bool { return !s.readable(t) }); i >= 0 {
+		return nil, refusal("Build Exec OlapScanNode fail, scan info is invalid: no queryable replica found in tablet %d", t.tablets[i].id)
+	}
+	return t, nil
+}
+
+func (s *Session) insert(args []string) error {
+	t, err := s.whole(args[0])
+	if err == nil {
+		t.rows += len(tuple.FindAllString(args[1], -1))
+	}
+	return err
+}
+
+func (s *Session) count(args []string) (Result, error) {
+	t, err := s.whole(args[1])
+	if err != nil {
+		return Result{}, err
+	}
+	return single(strings.ToLower(args[0]), strconv.Itoa(t.rows)), nil
+}
+
+func (s *Session) selectLiteral(args []string) (Result, error) {
+	return single(args[0], strings.Trim(args[0], "'")), nil
+}
+
+func (s *Session) selectSessionValue(args []string) (Result, error) {
+	if strings.HasPrefix(args[0], "@@") {
+		return single(args[0], "a stand-in for StarRocks"), nil
+	}
+	return single(args[0], s.database), nil
+}

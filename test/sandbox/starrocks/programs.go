@@ -1,0 +1,173 @@
+package starrocks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/test/fakestarrocks"
+	"github.com/paddock-project/paddock/test/sandbox/kubelet"
+)
+
+// lookAgain stands for the entry points' two seconds.
+const lookAgain = 100 * time.Millisecond
+
+func (w *World) runFE(ctx context.Context, c *container) kubelet.Exit {
+	process, err := c.server("fe", "meta", "http_port")
+	if err != nil {
+		return failed(c.Process, err)
+	}
+	w.mu.Lock()
+	fe := &frontend{Process: process, pod: c.Pod, cluster: w.journals[process.Disk]}
+	w.mu.Unlock()
+	first := strings.HasSuffix(c.Pod.Name, "-0")
+	// The guard's script is not run here. It has a test of its own.
+	if guards := c.Pod.Spec.InitContainers; len(guards) > 0 && fe.cluster == nil && first && c.env["FOUNDER"] != c.Pod.Name {
+		_, said, _ := strings.Cut(strings.Join(guards[0].Command, " "), `echo "`)
+		said, _, _ = strings.Cut(said, `"`)
+		return kubelet.Exit{Code: 1, InitContainer: guards[0].Name, Message: said}
+	}
+	if fe.cluster != nil {
+		fe.cluster.Start(process)
+	} else if !w.joinOrFound(ctx, c, fe, first) {
+		return kubelet.Terminated
+	}
+	defer fe.cluster.Stop(fe.Host, false)
+	go fe.cluster.Schedule(ctx, fe.Host)
+	// An FE opens its ports once it knows of a leader, and exits when it is dropped.
+	for open := false; ; {
+		now := fe.cluster.Snapshot()
+		if !slices.Contains(now.Frontends, fe.Host) {
+			return failed(c.Process, errors.New("current node is not added to the group"))
+		}
+		if !open && now.Leader != "" {
+			open = true
+			defer w.open(ctx, c, fe)()
+		}
+		if fakestarrocks.Pause(ctx, lookAgain) != nil {
+			return kubelet.Terminated
+		}
+	}
+}
+
+// joinOrFound starts an FE that has no metadata. It reports false if ctx ends first.
+func (w *World) joinOrFound(ctx context.Context, c *container, fe *frontend, first bool) bool {
+	for fe.cluster == nil {
+		session, err := w.connect(ctx, c, c.spec.Args[0], fe.Conf["query_port"])
+		switch {
+		case err == nil && session.Snapshot().Leader != "":
+			fe.cluster = session.Cluster
+			fe.cluster.Start(fe.Process)
+			c.register(ctx, session, fmt.Sprintf(`ALTER SYSTEM ADD FOLLOWER "%s:%s"`, fe.Host, fe.Conf["edit_log_port"]))
+		case first:
+			fe.cluster = fakestarrocks.Found(fe.Process)
+		case fakestarrocks.Pause(ctx, lookAgain) != nil:
+			return false
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.journals[fe.Disk] = fe.cluster
+	if uid := c.Pod.Labels[kube.ClusterUIDLabel]; !slices.Contains(w.founded[uid], fe.cluster) {
+		w.founded[uid] = append(w.founded[uid], fe.cluster)
+	}
+	return true
+}
+
+// register only logs an error, as the entry points do.
+func (c *container) register(ctx context.Context, session *fakestarrocks.Session, statement string) {
+	if _, err := session.Exec(ctx, statement); err != nil {
+		c.Printf("%v", err)
+	}
+}
+
+func (w *World) open(ctx context.Context, c *container, fe *frontend) (shut func()) {
+	c.Listen(int32(fe.Conf.Int("query_port")), func(conn io.ReadWriteCloser) { fe.cluster.Serve(ctx, fe.Host, conn) }) //nolint:gosec // a port
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ready = append(w.ready, fe)
+	c.SetReady(true)
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.ready = slices.DeleteFunc(w.ready, func(other *frontend) bool { return other == fe })
+	}
+}
+
+// runBE registers at every start, so a BE that has been dropped comes back as a new one.
+func (w *World) runBE(ctx context.Context, c *container) kubelet.Exit {
+	be, err := c.server("be", "storage", "be_http_port")
+	if err != nil {
+		return failed(c.Process, err)
+	}
+	for {
+		session, err := w.connect(ctx, c, c.spec.Args[0], cmp.Or(c.env["FE_QUERY_PORT"], "9030"))
+		if err == nil {
+			c.register(ctx, session, fmt.Sprintf(`ALTER SYSTEM ADD BACKEND "%s:%s"`, be.Host, be.Conf["heartbeat_service_port"]))
+		}
+		if err == nil && session.Snapshot().Backend(be.Host).ID != 0 {
+			session.Start(be)
+			c.SetReady(true)
+			<-ctx.Done()
+			session.Stop(be.Host, w.scaledIn(context.WithoutCancel(ctx), c.Pod))
+			return kubelet.Terminated
+		}
+		if fakestarrocks.Pause(ctx, lookAgain) != nil {
+			return kubelet.Terminated
+		}
+	}
+}
+
+// scaledIn tells a scale-in from a restart, where the StatefulSet stays, and from a release, where the node is not fenced.
+func (w *World) scaledIn(ctx context.Context, pod *corev1.Pod) bool {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	_, err := w.client.AppsV1().StatefulSets(pod.Namespace).Get(ctx, metav1.GetControllerOf(pod).Name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		return false
+	}
+	node, err := w.client.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
+	return err == nil && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == kube.DrainingKey })
+}
+
+// runSQL does what mysql --batch does with the mounted file.
+func (w *World) runSQL(ctx context.Context, c *container) kubelet.Exit {
+	options := map[string]string{}
+	for _, arg := range c.spec.Args {
+		name, value, _ := strings.Cut(arg, "=")
+		options[name] = strings.ReplaceAll(value, "$$", "$")
+	}
+	session, err := w.connect(ctx, c, options["--host"], options["--port"])
+	if err != nil {
+		return failed(c.Process, err)
+	}
+	statements := fakestarrocks.Split(c.files["/sql/job.sql"])
+	if database := options["--database"]; database != "" {
+		statements = slices.Insert(statements, 0, "USE "+database)
+	}
+	for _, statement := range statements {
+		result, err := session.Exec(ctx, statement)
+		if ctx.Err() != nil {
+			return kubelet.Terminated
+		}
+		if err != nil {
+			return failed(c.Process, fmt.Errorf("ERROR 1064 (HY000): %w", err))
+		}
+		if len(result.Rows) > 0 {
+			for _, row := range slices.Insert(result.Rows, 0, result.Columns) {
+				c.Printf("%s", strings.Join(row, "\t"))
+			}
+		}
+	}
+	return kubelet.Exit{}
+}
