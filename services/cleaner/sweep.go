@@ -109,9 +109,7 @@ func (s *sweep) clearCluster(ctx context.Context) {
 		if !s.removeNamespace(ctx) {
 			s.removeAll(ctx, selector, clusterKinds...)
 		}
-		if !s.gc.RetainData { // also in a terminating namespace: they may have Paddock's finalizer
-			s.removeAll(ctx, selector, claims)
-		}
+		s.removeAll(ctx, selector, claims) // also in a terminating namespace: they have Paddock's finalizer
 	})
 	if !s.gc.RetainData {
 		steps.Go(func() { s.removeAll(ctx, selector, volumes) })
@@ -224,6 +222,10 @@ func (s *sweep) removeAll(ctx context.Context, selector string, kinds ...kind) {
 }
 
 func (s *sweep) remove(ctx context.Context, k kind, object metav1.Object) {
+	if k == claims {
+		s.removeClaim(ctx, object)
+		return
+	}
 	if object.GetDeletionTimestamp() != nil {
 		return
 	}
