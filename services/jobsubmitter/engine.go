@@ -26,7 +26,8 @@ type engine interface {
 }
 
 var engines = map[events.Engine]engine{
-	events.Spark: sparkEngine{},
+	events.Spark:     sparkEngine{},
+	events.StarRocks: sqlEngine{},
 }
 
 // status is what a job's object says about the job.
