@@ -2,21 +2,18 @@ package kube
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/paddock-project/paddock/events"
 )
@@ -24,9 +21,12 @@ import (
 const (
 	// FieldManager owns the fields that Paddock applies.
 	FieldManager = "paddock"
-	// appliedAnnotation is the digest of what was applied. It shows when a field is no longer wanted.
+	// appliedAnnotation is the cluster's uid and a digest of what was applied. It shows when a field is no longer wanted.
 	appliedAnnotation = Prefix + "applied"
 )
+
+// ErrBeingDeleted means that an object cannot be put back until the old one has gone.
+var ErrBeingDeleted = errors.New("the old one is still being deleted")
 
 // Keeper keeps objects as Paddock wants them. It writes one only when it
 // differs, and watches every kind it has been given, to say when one changes.
@@ -77,8 +77,9 @@ func (k *Keeper) cache(ctx context.Context, resource schema.GroupVersionResource
 }
 
 // Apply makes a built-in kind of object match want, which carries [Labels],
-// and returns it as it stands. Fields that want does not set are left alone. An
-// object of that name which is not Paddock's is a failure, and is not touched.
+// and returns it as it stands. Fields that want does not set are left alone,
+// except in the content of the [exclusive] kinds. An object of that name
+// which is not Paddock's is a failure, and is not touched.
 func (k *Keeper) Apply(ctx context.Context, want Object) (*unstructured.Unstructured, error) {
 	desired, err := manifest(want)
 	if err != nil {
@@ -97,7 +98,7 @@ func (k *Keeper) Apply(ctx context.Context, want Object) (*unstructured.Unstruct
 	if live == nil {
 		live = cached
 	}
-	if live != nil && live.GetDeletionTimestamp() == nil && contains(live.Object, desired.Object) {
+	if live != nil && live.GetDeletionTimestamp() == nil && matches(live, desired) {
 		return live, nil
 	}
 	applied, err := k.write(ctx, key, desired, live)
@@ -120,36 +121,48 @@ func (k *Keeper) Apply(ctx context.Context, want Object) (*unstructured.Unstruct
 }
 
 func (k *Keeper) write(ctx context.Context, key objectKey, desired, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	desired = desired.DeepCopy()
 	// No object has this version, so the apply can create but not take over.
-	desired.SetResourceVersion("1")
+	version := "1"
 	if live != nil {
 		if err := mayChange(live, desired); err != nil {
 			return nil, err
 		}
-		desired.SetResourceVersion(live.GetResourceVersion())
+		if !frozen(live, desired) {
+			version = live.GetResourceVersion()
+		} else if err := k.client.DeleteAsRead(ctx, key.resource, live); err != nil {
+			return nil, err
+		}
 	}
-	body, err := json.Marshal(desired)
+	versioned := desired.DeepCopy()
+	versioned.SetResourceVersion(version)
+	body, err := json.Marshal(versioned)
 	if err != nil {
 		return nil, err
 	}
-	return k.client.Dynamic.Resource(key.resource).Namespace(key.namespace).
-		Patch(ctx, key.name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: FieldManager, Force: new(true)})
+	objects := k.client.Dynamic.Resource(key.resource).Namespace(key.namespace)
+	applied, err := objects.Patch(ctx, key.name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: FieldManager, Force: new(true)})
+	if err != nil || live == nil || matches(applied, desired) {
+		return applied, err
+	}
+	// An apply leaves the keys and list items that someone else added.
+	return objects.Update(ctx, restored(applied, desired), metav1.UpdateOptions{FieldManager: FieldManager})
 }
 
 func mayChange(live, desired *unstructured.Unstructured) error {
-	name := live.GetKind() + " " + live.GetName()
-	owner, labelled := live.GetLabels()[ClusterUIDLabel]
-	_, applied := live.GetAnnotations()[appliedAnnotation]
+	uid := desired.GetLabels()[ClusterUIDLabel]
+	owner, _, _ := strings.Cut(live.GetAnnotations()[appliedAnnotation], "/")
 	switch {
 	case live.GetDeletionTimestamp() != nil:
-		return fmt.Errorf("the old %s is still being deleted", name)
-	case labelled && owner != desired.GetLabels()[ClusterUIDLabel]:
-		return fmt.Errorf("the %s of an earlier cluster has not been cleaned up yet", name)
-	case !labelled && !applied && live.GetLabels()[ManagedByLabel] != ManagedBy:
-		return events.Errorf(events.ProvisioningFailed, "the %s in %q is not Paddock's; rename it, or choose another namespace", name, live.GetNamespace())
+		return ErrBeingDeleted
+	// Any one of the marks will do, since an edit may have removed the others.
+	case owner == uid || live.GetLabels()[ClusterUIDLabel] == uid || strings.HasSuffix(live.GetName(), "-"+uid):
+		return nil
+	case owner == "" && live.GetLabels()[ClusterUIDLabel] == "":
+		return events.Errorf(events.ProvisioningFailed, "the %s %s in %q is not Paddock's; rename it, or choose another namespace", live.GetKind(), live.GetName(), live.GetNamespace())
+	case live.GetLabels()[WithDataLabel] == "true":
+		return events.Errorf(events.ProvisioningFailed, "the %s %s in %q belongs to an earlier cluster's data; delete it, or choose another namespace", live.GetKind(), live.GetName(), live.GetNamespace())
 	}
-	return nil
+	return errors.New("an earlier cluster's has not been cleaned up yet")
 }
 
 // Owned returns a cluster's objects of one resource, from the cache. They must not be changed.
@@ -172,47 +185,4 @@ func (k *Keeper) Prune(ctx context.Context, resource schema.GroupVersionResource
 		}
 	}
 	return err
-}
-
-// manifest is an object as it is applied: with its kind and digest, and without its status.
-func manifest(object Object) (*unstructured.Unstructured, error) {
-	kinds, _, err := scheme.Scheme.ObjectKinds(object)
-	if err != nil {
-		return nil, err
-	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
-	if err != nil {
-		return nil, err
-	}
-	delete(fields, "status")
-	u := &unstructured.Unstructured{Object: fields}
-	u.SetGroupVersionKind(kinds[0])
-	raw, err := json.Marshal(u)
-	if err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256(raw)
-	return u, unstructured.SetNestedField(fields, hex.EncodeToString(sum[:6]), "metadata", "annotations", appliedAnnotation)
-}
-
-// contains reports whether live has every field of want. The API server adds
-// defaults and drops empty values, so equality would never hold.
-func contains(live, want any) bool {
-	switch want := want.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		fields, _ := live.(map[string]any)
-		for name, value := range want {
-			if !contains(fields[name], value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		items, _ := live.([]any)
-		return slices.EqualFunc(items, want, contains)
-	default:
-		return live == want || live == nil && (want == "" || want == int64(0))
-	}
 }

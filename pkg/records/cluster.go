@@ -21,6 +21,8 @@ type Cluster struct {
 	CreateDigest string `json:"createDigest"`
 	// CreateSeq is that request's place in the request stream. A job published before it is not this cluster's.
 	CreateSeq uint64 `json:"createSeq"`
+	// Borrowed means that the namespace was there before the cluster, and is not Paddock's.
+	Borrowed bool `json:"borrowed,omitempty"`
 	// EngineState is the engine's own.
 	EngineState json.RawMessage `json:"engineState,omitempty"`
 }

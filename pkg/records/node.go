@@ -83,6 +83,9 @@ var Nodes = ledger.NewTable(ledger.Schema[Node]{
 	Key:  func(n *Node) string { return n.NodeName },
 	Index: func(n *Node) []string {
 		terms := []string{string(n.Phase), KubernetesNodeTerm(n.KubernetesNodeName)}
+		if name := n.SSHSecret(); name != "" {
+			terms = append(terms, SSHSecretTerm(name))
+		}
 		if n.Cluster != nil {
 			terms = append(terms, n.Cluster.UID)
 		}
@@ -95,6 +98,21 @@ var Nodes = ledger.NewTable(ledger.Schema[Node]{
 
 // MachineTerm finds the record of a machine that Paddock has joined, or begun to.
 func MachineTerm(identity string) string { return "machine/" + identity }
+
+// SSHSecretTerm finds the nodes that are reached with a Secret.
+func SSHSecretTerm(name string) string { return "ssh-secret/" + name }
+
+// SSHSecret names the Secret that the machine is reached with, if any. n may be nil.
+func (n *Node) SSHSecret() string {
+	switch {
+	case n == nil:
+	case n.Machine != nil:
+		return n.Machine.SSHSecretRef
+	case n.Intent != nil && n.Intent.Add != nil:
+		return n.Intent.Add.SSHSecretRef
+	}
+	return ""
+}
 
 // KubernetesNodeTerm finds the record of a Node object.
 func KubernetesNodeTerm(name string) string { return "kubernetes/" + name }

@@ -4,20 +4,87 @@
 package sparkcluster
 
 import (
+	"context"
+	"fmt"
+	"path"
+	"time"
+
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/lifecycle"
 	"github.com/paddock-project/paddock/pkg/records"
 	"github.com/paddock-project/paddock/pkg/service"
+	"github.com/paddock-project/paddock/pkg/sparkapp"
+	"github.com/paddock-project/paddock/pkg/tenancy"
 )
 
 // Service holds the service's settings.
-type Service struct{}
+type Service struct {
+	cacheDir     string
+	pullPatience time.Duration
+}
 
 // Name implements service.Service.
 func (*Service) Name() string { return records.SparkCluster }
 
 // Flags implements service.Service.
-func (*Service) Flags(*pflag.FlagSet) {}
+func (s *Service) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.cacheDir, "node-cache-dir", "/var/lib/paddock", "`directory` on each node under which Spark packages are cached")
+	flags.DurationVar(&s.pullPatience, "image-pull-patience", 15*time.Second, "how long a Spark image may keep failing to pull before the operation fails")
+}
 
 // Start implements service.Service.
-func (*Service) Start(*service.Term) error { return nil }
+func (s *Service) Start(t *service.Term) error {
+	if !path.IsAbs(s.cacheDir) {
+		return fmt.Errorf("--node-cache-dir must be an absolute path, not %q", s.cacheDir)
+	}
+	lifecycle.Serve(t, events.Spark, func(t *service.Term, wake func(string)) lifecycle.Engine {
+		keeper := kube.NewKeeper(t.Context, t.Kube, wake)
+		return &engine{
+			keeper: keeper, tenancy: tenancy.New(t, keeper, wake), warmer: newWarmer(t, wake, s.pullPatience),
+			// A warm-up empties this directory, so it is never the one that was given.
+			cacheDir: path.Join(s.cacheDir, "ivy"),
+		}
+	})
+	return nil
+}
+
+type engine struct {
+	keeper   *kube.Keeper
+	tenancy  *tenancy.Tenancy
+	warmer   *warmer
+	cacheDir string
+}
+
+// Check implements lifecycle.Engine.
+func (e *engine) Check(ctx context.Context, c *lifecycle.Cluster) error {
+	if refusal := sparkapp.CheckConfig(c.Wanted().SparkConfig); refusal != nil {
+		return refusal
+	}
+	return e.tenancy.Check(ctx, c)
+}
+
+// Ensure implements lifecycle.Engine.
+func (e *engine) Ensure(ctx context.Context, c *lifecycle.Cluster) error {
+	if err := e.tenancy.Ensure(ctx, c, driverAccount(c.Cluster), driverRole(c.Cluster), driverBinding(c.Cluster)); err != nil {
+		return err
+	}
+	if err := e.ensureCacheVolume(ctx, c.Cluster); err != nil {
+		return err
+	}
+	account, err := e.keeper.Apply(ctx, driverAccount(c.Cluster)) // only to learn its uid
+	if err != nil {
+		return err
+	}
+	if err := e.warmer.warm(ctx, c, account); err != nil {
+		return err
+	}
+	return e.tenancy.Settle(ctx, c)
+}
+
+// Observe implements lifecycle.Engine.
+func (e *engine) Observe(_ context.Context, c *lifecycle.Cluster) lifecycle.Observation {
+	return e.tenancy.Observe(c)
+}

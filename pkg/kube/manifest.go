@@ -1,0 +1,110 @@
+package kube
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// exclusive lists, by kind, the content in which an addition is an edit too:
+// one more key, rule or selector changes what the object grants or holds.
+var exclusive = map[string][]string{
+	"Secret":        {"data"},
+	"ConfigMap":     {"data", "binaryData"},
+	"Role":          {"rules"},
+	"RoleBinding":   {"subjects"},
+	"NetworkPolicy": {"spec"},
+}
+
+// manifest is an object as it is applied: with its kind and digest, and without its status.
+func manifest(object Object) (*unstructured.Unstructured, error) {
+	kinds, _, err := scheme.Scheme.ObjectKinds(object)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+	if err != nil {
+		return nil, err
+	}
+	delete(fields, "status")
+	u := &unstructured.Unstructured{Object: fields}
+	u.SetGroupVersionKind(kinds[0])
+	// Exclusive content needs no digest, and a Secret's would let metadata confirm a guess.
+	digested := maps.Clone(fields)
+	for _, name := range exclusive[u.GetKind()] {
+		delete(digested, name)
+	}
+	raw, err := json.Marshal(digested)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(raw)
+	mark := fmt.Sprintf("%s/%x", object.GetLabels()[ClusterUIDLabel], sum[:6])
+	return u, unstructured.SetNestedField(fields, mark, "metadata", "annotations", appliedAnnotation)
+}
+
+func matches(live, desired *unstructured.Unstructured) bool {
+	return contains(live.Object, desired.Object) && !slices.ContainsFunc(exclusive[desired.GetKind()], func(name string) bool {
+		return !contains(desired.Object[name], live.Object[name])
+	})
+}
+
+// contains reports whether live has every field of want. The API server adds
+// defaults and drops empty values, so equality would never hold.
+func contains(live, want any) bool {
+	switch want := want.(type) {
+	case nil:
+		return true
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		for name, value := range want {
+			if !contains(fields[name], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := live.([]any)
+		return slices.EqualFunc(items, want, contains)
+	default:
+		return live == want || live == nil && (want == "" || want == int64(0))
+	}
+}
+
+// restored returns live with its differing lists and its exclusive content replaced.
+func restored(live, desired *unstructured.Unstructured) *unstructured.Unstructured {
+	live = live.DeepCopy()
+	for _, name := range exclusive[desired.GetKind()] {
+		delete(live.Object, name)
+	}
+	overlay(live.Object, desired.DeepCopy().Object)
+	return live
+}
+
+func overlay(live, want map[string]any) {
+	for name, value := range want {
+		liveFields, liveIsMap := live[name].(map[string]any)
+		if fields, isMap := value.(map[string]any); isMap && liveIsMap {
+			overlay(liveFields, fields)
+		} else if _, present := live[name]; !present || !contains(live[name], value) {
+			live[name] = value
+		}
+	}
+}
+
+// frozen reports whether an object can be put right only by making it anew.
+// What goes with a cluster's data is never deleted for that.
+func frozen(live, desired *unstructured.Unstructured) bool {
+	if exclusive[desired.GetKind()] == nil || live.GetLabels()[WithDataLabel] != "" {
+		return false
+	}
+	return live.Object["immutable"] == true || slices.ContainsFunc([]string{"type", "roleRef"}, func(name string) bool {
+		return !contains(live.Object[name], desired.Object[name])
+	})
+}

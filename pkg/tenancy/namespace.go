@@ -1,0 +1,195 @@
+package tenancy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/lifecycle"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+const (
+	// createdForAnnotation tells a namespace whose labels were removed from one that was never Paddock's.
+	createdForAnnotation = kube.Prefix + "created-for"
+	// nodesAnnotation lists the nodes that the admission policy lets a pod's nodeName name.
+	nodesAnnotation  = kube.Prefix + "nodes"
+	podSecurityLabel = "pod-security.kubernetes.io/enforce"
+)
+
+// standing is what a namespace is to a cluster.
+type standing int
+
+const (
+	absent standing = iota
+	own
+	borrowed
+)
+
+// readNamespace returns a namespace, or nil. It trusts the cache only for one
+// that the cluster is known to have, since the others are about to be decided on.
+func (t *Tenancy) readNamespace(ctx context.Context, c *records.Cluster) (*corev1.Namespace, error) {
+	name := c.Namespace
+	if err := t.namespaces.AwaitFilled(ctx); err != nil {
+		return nil, err
+	}
+	if cached := t.namespaces.Get("", name); cached != nil && (c.Borrowed || createdFor(cached) == c.UID) {
+		return cached, nil
+	}
+	live, err := t.term.Kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the namespace %s: %w", name, err)
+	}
+	return live, nil
+}
+
+// createdFor returns the uid of the cluster that Paddock made a namespace for, if it did.
+func createdFor(ns *corev1.Namespace) string {
+	if uid := ns.Annotations[createdForAnnotation]; uid != "" {
+		return uid
+	}
+	return ns.Labels[kube.ClusterUIDLabel]
+}
+
+// standingIn decides whether a cluster may use a namespace, which may be nil.
+func standingIn(systemNamespace string, c *records.Cluster, ns *corev1.Namespace) (standing, error) {
+	if c.Namespace == systemNamespace || strings.HasPrefix(c.Namespace, "kube-") {
+		return absent, refusal(events.Forbidden, "namespace", "%s holds the system's own credentials, and cannot be a cluster's; choose another", c.Namespace)
+	}
+	switch {
+	case ns == nil && c.Borrowed:
+		return absent, service.Waiting("The borrowed namespace %s has been deleted; create it again", c.Namespace)
+	case ns == nil:
+		return absent, nil
+	case ns.DeletionTimestamp != nil:
+		return absent, service.Waiting("The namespace %s is still terminating%s", ns.Name, conditionsOf(ns))
+	case createdFor(ns) == c.UID:
+		return own, nil
+	case createdFor(ns) != "" && ns.Labels[kube.AutoDeleteLabel] == "true":
+		return absent, service.Waiting("The namespace %s of an earlier cluster has not been cleaned up yet", ns.Name)
+	case c.Borrowed || allows(ns, c):
+		return borrowed, nil
+	case createdFor(ns) != "":
+		return absent, refusal(events.Forbidden, "namespace", "%s was kept when an earlier cluster was released; delete it, choose another, or lend it with the annotation %s=%s", ns.Name, kube.ClustersAnnotation, c.Key())
+	default:
+		return absent, refusal(events.Forbidden, "namespace", "%s exists and is not Paddock's; choose another, or lend it with the annotation %s=%s", ns.Name, kube.ClustersAnnotation, c.Key())
+	}
+}
+
+func conditionsOf(ns *corev1.Namespace) string {
+	var text strings.Builder
+	for _, condition := range ns.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue {
+			fmt.Fprintf(&text, "; %s: %s", condition.Type, condition.Message)
+		}
+	}
+	return text.String()
+}
+
+func (t *Tenancy) ensureNamespace(ctx context.Context, c *lifecycle.Cluster) error {
+	ns, err := t.readNamespace(ctx, c.Cluster)
+	if err != nil {
+		return err
+	}
+	standing, err := standingIn(t.term.SystemNamespace, c.Cluster, ns)
+	switch {
+	case err != nil:
+		return err
+	case standing == borrowed:
+		return t.borrow(ctx, c, ns)
+	case standing == own:
+		return t.patchNamespace(ctx, ns, marksOf(c.Cluster, ns))
+	}
+	marks := marksOf(c.Cluster, &corev1.Namespace{})
+	// Set only here: whoever changes it later means to keep the namespace.
+	marks.Labels[kube.AutoDeleteLabel] = "true"
+	ns = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace, Labels: marks.Labels, Annotations: marks.Annotations}}
+	if _, err := t.term.Kube.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{FieldManager: kube.FieldManager}); err != nil {
+		return fmt.Errorf("create the namespace %s: %w", c.Namespace, err)
+	}
+	return nil
+}
+
+// marks are labels and annotations. An empty value stands for one that must be absent.
+type marks struct{ Labels, Annotations map[string]string }
+
+func marksOf(c *records.Cluster, ns *corev1.Namespace) marks {
+	var nodes []string
+	for _, member := range c.Members {
+		nodes = append(nodes, member.KubernetesNodeName)
+	}
+	slices.Sort(nodes)
+	m := marks{kube.Labels(c.UID), map[string]string{createdForAnnotation: c.UID, nodesAnnotation: strings.Join(nodes, ",")}}
+	// A site may ask for more than the baseline, but not for less.
+	if ns.Labels[podSecurityLabel] != "restricted" {
+		m.Labels[podSecurityLabel] = "baseline"
+	}
+	return m
+}
+
+func (t *Tenancy) borrow(ctx context.Context, c *lifecycle.Cluster, ns *corev1.Namespace) error {
+	if !c.Borrowed {
+		err := t.term.Commit(func(tx *ledger.Tx) {
+			if now := records.Clusters.Get(tx, c.Key()); now != nil && now.UID == c.UID {
+				now.Borrowed = true
+				records.Clusters.Put(tx, now)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		c.Borrowed = true
+	}
+	if createdFor(ns) == "" {
+		return nil
+	}
+	// A kept namespace still bears the earlier cluster's uid, to which admission would hold every pod in it.
+	return t.patchNamespace(ctx, ns, marks{
+		map[string]string{kube.ManagedByLabel: "", kube.ClusterUIDLabel: ""},
+		map[string]string{createdForAnnotation: "", nodesAnnotation: ""},
+	})
+}
+
+// patchNamespace writes the marks that differ, on the version that was read.
+func (t *Tenancy) patchNamespace(ctx context.Context, ns *corev1.Namespace, want marks) error {
+	labels, annotations := changes(ns.Labels, want.Labels), changes(ns.Annotations, want.Annotations)
+	if len(labels)+len(annotations) == 0 {
+		return nil
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": ns.ResourceVersion, "labels": labels, "annotations": annotations}})
+	if err != nil {
+		return err
+	}
+	if _, err := t.term.Kube.CoreV1().Namespaces().Patch(ctx, ns.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager}); err != nil {
+		return fmt.Errorf("label the namespace %s: %w", ns.Name, err)
+	}
+	return nil
+}
+
+func changes(have, want map[string]string) map[string]*string {
+	patch := map[string]*string{}
+	for key, value := range want {
+		switch {
+		case have[key] == value:
+		case value == "":
+			patch[key] = nil
+		default:
+			patch[key] = &value
+		}
+	}
+	return patch
+}
