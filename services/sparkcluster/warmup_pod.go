@@ -94,9 +94,10 @@ func warmUpPod(c *records.Cluster, member records.Member, account metav1.Object)
 // resolvePackages has a warm-up pod fill the cache. keep is the directory that jobs are using meanwhile.
 func resolvePackages(pod *corev1.Pod, cache sparkapp.Cache, keep string) {
 	container := &pod.Spec.Containers[0]
-	container.Command = []string{"/bin/sh", "-c", verbatim(warmUpScript), warmUp, sparkapp.CacheMount, cache.Directory(), keep}
+	container.Command = []string{"/bin/sh", "-c", verbatim(warmUpScript), warmUp}
+	container.Args = []string{sparkapp.CacheMount, cache.Directory(), keep}
 	for _, option := range cache.SubmitOptions() {
-		container.Command = append(container.Command, verbatim(option))
+		container.Args = append(container.Args, verbatim(option))
 	}
 	volume, mount := cache.Volume(false)
 	pod.Spec.Volumes, container.VolumeMounts = []corev1.Volume{volume}, []corev1.VolumeMount{mount}
