@@ -1,0 +1,84 @@
+package starrockscluster
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+func TestFounderGuard(t *testing.T) {
+	empty, used := t.TempDir(), t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(used, "image"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(used, "image", "ROLE"), nil, 0o600))
+	for name, c := range map[string]struct {
+		disk, pod, founder string
+		starts             bool
+	}{
+		"the founder":               {empty, "fe-a-0", "fe-a-0", true},
+		"a restart":                 {used, "fe-a-0", "", true},
+		"a follower":                {empty, "fe-0-10", "", true},
+		"an emptied first FE":       {empty, "fe-a-0", "", false},
+		"another pod with number 0": {empty, "fe-b-0", "fe-a-0", false},
+	} {
+		guard := exec.CommandContext(t.Context(), "sh", "-c", founderGuard)
+		guard.Env = []string{"META_DIR=" + c.disk, "POD_NAME=" + c.pod, "FOUNDER=" + c.founder}
+		said, err := guard.CombinedOutput()
+		assert.Equal(t, c.starts, err == nil, name)
+		assert.Equal(t, c.starts, !strings.Contains(string(said), "its disk is empty"), name)
+	}
+}
+
+func TestNamesFitKubernetes(t *testing.T) {
+	long := strings.Repeat("Node.1_", 36)
+	name := workloadName(events.Assignment{Role: events.BE, NodeName: long, AssignmentID: "k3v9x2m7q1ab"})
+	assert.Empty(t, validation.IsDNS1035Label(name+"-0123456789"))
+	assert.True(t, strings.HasSuffix(name, "-k3v9x2m7q1ab"))
+
+	c := &records.Cluster{Cluster: events.Cluster{ClusterName: "1" + long[:62]}}
+	c.StarRocksConfig = &events.StarRocksConfig{Version: "3.3.10"}
+	both, err := newBlueprints(c, &c.ClusterSettings)
+	require.NoError(t, err)
+	for role, b := range both {
+		assert.Empty(t, validation.IsDNS1035Label(peersName(c, role)))
+		for _, port := range b.pod.Containers[0].Ports {
+			assert.Empty(t, validation.IsValidPortName(port.Name))
+		}
+	}
+}
+
+func TestOnlyWhatAPodSeesChangesItsRevision(t *testing.T) {
+	revisions := func(fe events.ComponentConfig, labels map[string]string) [2]string {
+		both, err := newBlueprints(&records.Cluster{}, &events.ClusterSettings{
+			ClusterOptions: events.ClusterOptions{Labels: labels}, StarRocksConfig: &events.StarRocksConfig{Version: "3.3.10", FE: &fe},
+		})
+		require.NoError(t, err)
+		return [2]string{both[events.FE].revision, both[events.BE].revision}
+	}
+	plain := revisions(events.ComponentConfig{}, nil)
+	assert.Equal(t, plain, revisions(events.ComponentConfig{StorageSize: "1Ti"}, map[string]string{"team": "bi"}))
+	configured := revisions(events.ComponentConfig{Config: map[string]string{"qe_max_connection": "10"}}, nil)
+	assert.NotEqual(t, plain[0], configured[0])
+	assert.Equal(t, plain[1], configured[1])
+}
+
+func TestMountsAreTheClustersOwnAndHideNothing(t *testing.T) {
+	for want, mount := range map[string]events.Mount{
+		`add "other" to the cluster's secrets`:               {Secret: "other", MountPath: "/etc/keys"},
+		"would hide the volume at /opt/starrocks/be/storage": {Secret: "keys", MountPath: "/opt/starrocks/be/"},
+	} {
+		_, err := newBlueprints(&records.Cluster{}, &events.ClusterSettings{
+			ClusterOptions:  events.ClusterOptions{Secrets: []string{"keys"}},
+			StarRocksConfig: &events.StarRocksConfig{BE: &events.ComponentConfig{Mounts: []events.Mount{mount}}},
+		})
+		assert.ErrorContains(t, err, want)
+	}
+}
