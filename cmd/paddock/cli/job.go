@@ -10,7 +10,7 @@ import (
 )
 
 func (s *session) jobCommand() *cobra.Command {
-	return Group("job", "Look at jobs and their logs", s.jobList(), s.jobGet())
+	return Group("job", "Look at jobs and their logs", s.jobList(), s.jobGet(), s.jobLogs())
 }
 
 // limitFlag declares --limit, for the lists that go newest first.
@@ -75,20 +75,4 @@ func showJob(t *table, job *events.Job) {
 	}
 	t.field("Archive", job.Archive.State)
 	t.field("Archive error", job.Archive.LastError)
-}
-
-// printLog copies a job's log to standard output as it is, and Paddock's notes on it to standard error.
-func printLog(cmd *cobra.Command, c *client.Client, query events.LogQuery) error {
-	for page, err := range c.JobLogPages(cmd.Context(), query) {
-		if err != nil {
-			return err
-		}
-		if page.Note != "" {
-			notify(cmd, "%s", page.Note)
-		}
-		if _, err := cmd.OutOrStdout().Write(page.Data); err != nil {
-			return err
-		}
-	}
-	return nil
 }
