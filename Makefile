@@ -1,9 +1,40 @@
+# Everything here needs only Go and make, unless its line says otherwise.
 export CGO_ENABLED := 0
 
-test: ## Run the tests
-	go test ./...
+# The product, and the test module beside it.
+PACKAGES := ./... ./test/...
 
-lint: ## Run the type check
-	go vet ./...
+LINT_VERSION := 2.12.2
+LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/paddock/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_DIR)/bin/golangci-lint
 
-.PHONY: test lint
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/paddock and bin/paddock-sandbox
+	go build -o bin/ ./cmd/paddock ./test/cmd/paddock-sandbox
+
+demo: build ## Watch Paddock lend nodes out and take them back, on simulated machines
+	@bin/paddock-sandbox demo
+
+dev: build ## Leave the same system running, and print commands to try on it
+	@bin/paddock-sandbox dev
+
+# -count=1: Go's cache cannot see that the system tests run bin/paddock.
+test: ## Run the unit and system tests (RUN=Pattern for some of them)
+	go test -count=1 -timeout 20m $(if $(RUN),-run '$(RUN)') $(PACKAGES)
+
+lint: $(LINT) ## Run go vet and golangci-lint
+	go vet $(PACKAGES)
+	$(LINT) run --allow-serial-runners $(PACKAGES)
+
+fmt: $(LINT) ## Format the Go code
+	$(LINT) fmt
+
+$(LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(LINT_DIR) --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION) && exit; \
+	fi; \
+	GOBIN=$(LINT_DIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+.PHONY: help build demo dev test lint fmt

@@ -1,13 +1,10 @@
 package harness
 
 import (
-	"fmt"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-project/paddock/test/sandbox/kubelet"
 )
@@ -79,9 +76,7 @@ func (e *Env) Pods(namespace, selector string) []corev1.Pod {
 // ExitPod makes a pod's containers exit with a code, and does not wait for that.
 func (e *Env) ExitPod(pod *corev1.Pod, code int) {
 	e.T.Helper()
-	patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:"%d"}}}`, kubelet.ExitNow, code)
-	_, err := e.Kube.CoreV1().Pods(pod.Namespace).Patch(e.Context(), pod.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-	require.NoError(e.T, err)
+	require.NoError(e.T, kubelet.ExitPod(e.Context(), e.Kube, pod, code))
 }
 
 // AppendLog adds lines to the log of a pod that is running.

@@ -16,15 +16,17 @@ var handedOut sync.Map
 func FreeAddress() string {
 	for range 1000 {
 		address := fmt.Sprintf("127.0.0.1:%d", 11000+rand.IntN(21000))
-		if _, taken := handedOut.LoadOrStore(address, true); taken {
-			continue
-		}
-		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
-			_ = listener.Close()
+		if _, taken := handedOut.LoadOrStore(address, true); !taken && IsFree(address) {
 			return address
 		}
 	}
 	panic("no free port on 127.0.0.1")
+}
+
+// IsFree reports whether a server could listen at an address.
+func IsFree(address string) bool {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	return err == nil && listener.Close() == nil
 }
 
 // Listening returns a check, for Await, that something accepts connections at an address.

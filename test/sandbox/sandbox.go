@@ -85,6 +85,9 @@ func (s *Sandbox) claimDir() error {
 	return nil
 }
 
+// Dir holds the control plane's data and logs. The next start empties it.
+func (s *Sandbox) Dir() string { return s.dir }
+
 func (s *Sandbox) file(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *Sandbox) published() string { return filepath.Join(filepath.Dir(s.dir), "kubeconfig") }

@@ -163,6 +163,13 @@ func (k *Kubelet) keepRunning(ctx context.Context, pod *corev1.Pod, state *podSt
 	}
 }
 
+// ExitPod makes a pod's containers exit with a code, whichever kubelet runs it.
+func ExitPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, code int) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, ExitNow, code)
+	_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
 type exitRequest int32
 
 func (e exitRequest) Error() string { return fmt.Sprintf("told to exit with %d", int32(e)) }

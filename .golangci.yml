@@ -1,0 +1,67 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - godox
+    - intrange
+    - makezero
+    - misspell
+    - nilerr
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    # Imports point one way: cmd, services, pkg, events.
+    depguard:
+      rules:
+        events:
+          files: ["${base-path}/events/**"]
+          deny:
+            - {pkg: github.com/paddock-project/paddock/pkg, desc: events imports nothing else of Paddock's}
+        pkg:
+          files: ["${base-path}/events/**", "${base-path}/pkg/**", "${base-path}/services/**"]
+          deny:
+            - {pkg: github.com/paddock-project/paddock/cmd, desc: nothing below the commands imports them}
+            - {pkg: github.com/paddock-project/paddock/services, desc: services meet only on JetStream}
+        public:
+          files: ["${base-path}/events/**", "${base-path}/pkg/client/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: the public API stays light}
+            - {pkg: github.com/nats-io/nats-server, desc: the public API stays light}
+        product:
+          files: ["$all", "!${base-path}/test/**"]
+          deny:
+            - {pkg: github.com/paddock-project/paddock/test, desc: the product knows nothing of its test environments}
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    rules:
+      # An unchecked error in a deferred Close or removal has nobody to go to.
+      - linters: [errcheck]
+        source: '^\s*defer .*(Close|Remove|RemoveAll)\('
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/paddock-project/paddock]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-project/paddock/test/install"
+	"github.com/paddock-project/paddock/test/process"
+	"github.com/paddock-project/paddock/test/sandbox"
+	"github.com/paddock-project/paddock/test/tools"
+)
+
+const usualNATSAddress = "127.0.0.1:4222"
+
+const thingsToTry = `
+Paddock is running. Its logs are in %[1]s. Ctrl-C stops it.
+In another terminal:
+
+    export PATH=%[2]q:"$PATH" NATS_URL=%[3]s KUBECONFIG=%[4]q
+
+    paddock node add node-1
+    paddock node add node-2
+    paddock spark create etl --count 2
+    paddock spark submit etl -f test/demo/pi.yaml
+    paddock node list
+
+The same, with no Paddock client:
+
+    nats pub paddock.request.spark.scale-in '{"clusterName":"etl","count":1}'
+    nats request paddock.query.spark.get '{"clusterName":"etl"}'
+    nats sub 'paddock.event.>' --all
+`
+
+func devCommand() *cobra.Command {
+	var o sandboxOptions
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run the sandbox and Paddock until interrupted",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, address := cmd.Context(), usualNATSAddress
+			if err := provideNATS(ctx); err != nil {
+				return err
+			}
+			if !process.IsFree(address) {
+				address = process.FreeAddress()
+			}
+			return o.withPaddock(ctx, address, func(_ *sandbox.Sandbox, paddock *install.Installation) error {
+				fmt.Printf(thingsToTry, paddock.Dir, filepath.Dir(paddock.Binary), paddock.ClientURL, o.kubeconfig)
+				<-ctx.Done()
+				return nil
+			})
+		},
+	}
+	o.flags(cmd)
+	return cmd
+}
+
+// beside returns the path of a program in this one's directory.
+func beside(program string) (string, error) {
+	self, err := os.Executable()
+	return filepath.Join(filepath.Dir(self), program), err
+}
+
+// provideNATS puts the nats CLI beside paddock, unless the user has one.
+func provideNATS(ctx context.Context) error {
+	if _, err := exec.LookPath("nats"); err == nil {
+		return nil
+	}
+	built, err := tools.Path(ctx, tools.NATS)
+	if err != nil {
+		return err
+	}
+	link, err := beside("nats")
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(link) // Symlink reports what matters
+	return os.Symlink(built, link)
+}
+
+// withPaddock runs a sandbox, and a new Paddock on it, for as long as use takes.
+func (o *sandboxOptions) withPaddock(ctx context.Context, natsAddress string, use func(*sandbox.Sandbox, *install.Installation) error) error {
+	binary, err := beside("paddock")
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(binary); err != nil {
+		return fmt.Errorf("run `make build` first: %w", err)
+	}
+	fmt.Printf(`Starting the sandbox.
+  Real:       Paddock (a process for each service), NATS, and Kubernetes' API server, etcd, scheduler and controllers.
+  Simulated:  the %d machines, the Spark operator, Spark and StarRocks. Pods are really scheduled, but no container runs.
+`, o.nodes)
+	return o.with(ctx, func(box *sandbox.Sandbox) error {
+		// Inside the control plane's directory, so that no ledger outlives the cluster that it describes.
+		paddock, err := install.Start(ctx, install.Options{
+			Dir: filepath.Join(box.Dir(), "paddock"), Binary: binary, Kubeconfig: box.Kubeconfig, NATSAddress: natsAddress,
+			Flags: []string{"--log-format=console"},
+		})
+		if err != nil {
+			return err
+		}
+		defer paddock.Kill()
+		return use(box, paddock)
+	})
+}
