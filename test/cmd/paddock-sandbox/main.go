@@ -8,10 +8,13 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 )
 
 func main() {
+	klog.SetLogger(logr.Discard()) // client-go complains of every watch that the stop breaks
 	root := &cobra.Command{
 		Use:           "paddock-sandbox",
 		Short:         "Run a real Kubernetes control plane with simulated nodes",
