@@ -24,6 +24,9 @@ dev: build ## Leave the same system running, and print commands to try on it
 test: ## Run the unit and system tests (RUN=Pattern for some of them)
 	go test -count=1 -timeout 20m $(if $(RUN),-run '$(RUN)') $(PACKAGES)
 
+bench: ## Measure Paddock beside bare client-go (Linux; SCALE=0.05 for a quick look)
+	go run ./test/bench --scale $(or $(SCALE),1)
+
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet $(PACKAGES)
 	$(LINT) run --allow-serial-runners $(PACKAGES)
@@ -37,4 +40,4 @@ $(LINT):
 	fi; \
 	GOBIN=$(LINT_DIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
-.PHONY: help build demo dev test lint fmt
+.PHONY: help build demo dev test bench lint fmt

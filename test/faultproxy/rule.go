@@ -1,7 +1,9 @@
 package faultproxy
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -22,6 +24,14 @@ type Call struct {
 	Verb string
 	// Resource is as "pods" or "pods/log".
 	Resource, Namespace, Name string
+	// Write is the request itself, if it is one of Writes.
+	Write *Write
+}
+
+// Write is enough of a request to make it again.
+type Write struct {
+	Method, URI, ContentType string
+	Body                     []byte
 }
 
 // Writes are the verbs that change something.
@@ -144,6 +154,11 @@ func describe(r *http.Request) Call {
 		call.Verb = "list"
 	case call.Name == "" && call.Verb == "delete":
 		call.Verb = "deletecollection"
+	}
+	if slices.Contains(Writes, call.Verb) {
+		body, _ := io.ReadAll(r.Body) // the API server refuses one that was cut short
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		call.Write = &Write{r.Method, r.URL.RequestURI(), r.Header.Get("Content-Type"), body}
 	}
 	return call
 }

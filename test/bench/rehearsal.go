@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/test/faultproxy"
+	"github.com/paddock-project/paddock/test/sandbox/spark"
+)
+
+// rehearsal is what a Paddock wrote to Kubernetes for each kind of request.
+type rehearsal struct {
+	adopt, job script
+	// round has a script for each request of roundOf.
+	round []script
+	// The names in the scripts.
+	node, cluster, clusterUID, jobID string
+}
+
+// rehearse records a Paddock of its own, on nodes that only the floor uses afterwards.
+func (b *bench) rehearse(ctx context.Context, nodes []string) (*rehearsal, error) {
+	proxy, err := faultproxy.Start(b.box.Config)
+	if err != nil {
+		return nil, err
+	}
+	defer proxy.Close()
+	paddock, d, err := b.startPaddock(ctx, filepath.Join(b.dir, "rehearsal"), proxy.Config)
+	if err != nil {
+		return nil, err
+	}
+	defer paddock.Kill()
+	defer d.close()
+	queries, err := client.New(d.js.Conn(), client.Options{})
+	if err != nil {
+		return nil, err
+	}
+
+	r := &rehearsal{node: nodes[0], cluster: "rehearsed"}
+	writes := func() []faultproxy.Call { return proxy.Calls(faultproxy.Match{Verbs: faultproxy.Writes}) }
+	// After an error, record does nothing.
+	record := func(do func() error) (recorded script) {
+		if before := len(writes()); err == nil {
+			if err = do(); err == nil {
+				recorded, err = scriptOf(writes()[before:])
+			}
+		}
+		return recorded
+	}
+	request := func(request events.Request) script { return record(func() error { return d.do(ctx, request) }) }
+
+	for _, node := range slices.Backward(nodes) {
+		r.adopt = request(events.NodeAdd{NodeName: node})
+	}
+	// What Paddock writes only once in its life is no part of the floor.
+	for _, step := range roundOf("first", nodes) {
+		request(step)
+	}
+	for _, step := range roundOf(r.cluster, nodes) {
+		r.round = append(r.round, request(step))
+		if len(r.round) == 1 {
+			r.job = record(func() error { return r.rehearseJob(ctx, d, queries, proxy) })
+			request(events.Cancel{Noun: "job", OperationID: r.jobID})
+		}
+	}
+	r.job = slices.DeleteFunc(r.job, func(call faultproxy.Call) bool { return call.Verb != "create" })
+	for _, node := range nodes {
+		request(events.NodeDelete{NodeName: node})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the rehearsal: %w", err)
+	}
+	return r, nil
+}
+
+func (r *rehearsal) rehearseJob(ctx context.Context, d *driver, queries *client.Client, proxy *faultproxy.Proxy) error {
+	cluster, err := queries.Cluster(ctx, events.Spark, r.cluster)
+	if err != nil {
+		return err
+	}
+	job, err := d.send(ctx, manualJob(r.cluster))
+	if err != nil {
+		return err
+	}
+	r.clusterUID, r.jobID = cluster.UID, job.id
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, false, func(context.Context) (bool, error) {
+		return len(proxy.Calls(faultproxy.Match{Verbs: []string{"create"}, Resource: spark.Applications.Resource})) > 0, nil
+	})
+}
+
+// namesFor renames the rehearsed cluster.
+func (r *rehearsal) namesFor(cluster string) []string {
+	return []string{r.cluster, cluster, r.clusterUID, "uid-" + cluster}
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/paddock-project/paddock/events"
+)
+
+// quietSpell is how long Kubernetes leaves a deleted namespace alone, less a round.
+const quietSpell = 4 * time.Second
+
+// roundOf is the life of a cluster, on twice clusterSize nodes.
+func roundOf(name string, nodes []string) []events.Request {
+	first, second := nodes[:clusterSize], nodes[clusterSize:2*clusterSize]
+	return []events.Request{
+		events.SparkCreate{ClusterName: name, NodeIDs: first},
+		events.SparkScaleOut{ScaleOut: events.ScaleOut{ClusterName: name, NodeIDs: second}},
+		events.SparkScaleIn{ScaleIn: events.ScaleIn{ClusterName: name, NodeIDs: second}},
+		events.SparkRelease{Release: events.Release{ClusterName: name}},
+	}
+}
+
+// timeRounds takes Paddock and the floor by turns, so that they meet the same noise.
+func (b *bench) timeRounds(ctx context.Context) error {
+	b.operations = make([]pair[samples], len(b.rehearsal.round))
+	quietSince := time.Now()
+	for round := range b.rounds {
+		name := fmt.Sprint("timed-", round)
+		for i, request := range roundOf(name, b.pool[1:]) {
+			if err := b.operations[i].paddock.take(func() error { return b.driver.do(ctx, request) }); err != nil {
+				return err
+			}
+		}
+		for i, script := range b.rehearsal.round {
+			if err := b.operations[i].floor.take(func() error { return script.replay(ctx, b.floor, b.rehearsal.namesFor("bare-"+name)...) }); err != nil {
+				return err
+			}
+		}
+		if time.Since(quietSince) > quietSpell || round == b.rounds-1 {
+			if err := b.awaitQuiet(ctx); err != nil {
+				return err
+			}
+			quietSince = time.Now()
+		}
+	}
+	return nil
+}
