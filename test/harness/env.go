@@ -27,8 +27,8 @@ import (
 	"github.com/paddock-project/paddock/test/sandbox/starrocks"
 )
 
-// Patience is how long a test waits for any one thing.
-const Patience = 90 * time.Second
+// Patience is how long a test waits for any one thing. Only TestMain may change it.
+var Patience = 90 * time.Second
 
 // Env is one test's view of the sandbox and of a Paddock. Its methods fail the test on any error.
 type Env struct {

@@ -37,6 +37,8 @@ type Config struct {
 	SharedFlags []string
 	// StandIns may take over the pods on any test's nodes.
 	StandIns []kubelet.Workload
+	// Kubeconfig names a cluster with real nodes, to use instead of the sandbox. Env.Kubelet is then nil.
+	Kubeconfig string
 }
 
 // testRun holds what tests share. Each part starts when a test first needs it.
@@ -99,6 +101,10 @@ func (r *testRun) atExit(cleanup func()) {
 }
 
 func (r *testRun) startSite() (*site, error) {
+	if r.Kubeconfig != "" {
+		cluster, err := sandbox.Connect(r.Kubeconfig)
+		return &site{Cluster: cluster}, err
+	}
 	dir := os.Getenv(sandboxVariable)
 	if dir == "" {
 		box, err := sandbox.Start(r.ctx, r.dir)

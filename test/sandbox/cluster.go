@@ -62,12 +62,14 @@ func NumberedNodes(prefix string, n int, labels map[string]string) []kubelet.Nod
 	return nodes
 }
 
-// WriteKubeconfig saves a config's server, authority, token and impersonated user.
+// WriteKubeconfig saves a config's server, authority, credentials and impersonated user.
 func WriteKubeconfig(path string, config *rest.Config) error {
 	const name = contextName
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken, Impersonate: config.Impersonate.UserName}},
+		Clusters: map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {
+			Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Impersonate: config.Impersonate.UserName,
+		}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)

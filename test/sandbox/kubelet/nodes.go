@@ -29,6 +29,7 @@ type Node struct {
 	CPU, Memory string
 	Labels      map[string]string
 	Taints      []corev1.Taint
+	MachineID   string
 }
 
 // InternalIP returns the address of the node of a name.
@@ -48,7 +49,7 @@ func (k *Kubelet) object(node Node) *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: nodeLabels},
 		Spec:       corev1.NodeSpec{Taints: node.Taints},
 		Status: corev1.NodeStatus{
-			Capacity: capacity, Allocatable: capacity,
+			Capacity: capacity, Allocatable: capacity, NodeInfo: corev1.NodeSystemInfo{MachineID: node.MachineID},
 			Addresses: []corev1.NodeAddress{
 				{Type: corev1.NodeInternalIP, Address: InternalIP(node.Name)},
 				// The sandbox's API server looks for the kubelet here.
