@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-project/paddock/pkg/query"
 	"github.com/paddock-project/paddock/pkg/service"
 	"github.com/paddock-project/paddock/services/cleaner"
+	"github.com/paddock-project/paddock/services/gateway"
 	"github.com/paddock-project/paddock/services/inventory"
 	"github.com/paddock-project/paddock/services/jobsubmitter"
 	"github.com/paddock-project/paddock/services/sparkcluster"
@@ -29,8 +30,11 @@ import (
 // natsOnly is the name under which serve runs the embedded NATS server alone.
 const natsOnly = "nats"
 
+const usualNATSAddress = "127.0.0.1:4222"
+
 type serveOptions struct {
 	services        []service.Service
+	gateway         gateway.Options
 	kubeconfig      string
 	natsURL         string
 	natsReplicas    int
@@ -51,6 +55,7 @@ func serveCommand() *cobra.Command {
 	for _, s := range o.services {
 		names = append(names, s.Name())
 	}
+	names = append(names, gateway.Name)
 	cmd := &cobra.Command{
 		Use:   "serve [SERVICE...]",
 		Short: "Run services",
@@ -66,7 +71,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&o.natsURL, "nats-url", "", "NATS servers to use instead of an embedded one (default: NATS_URL, unless --data-dir or --nats-listen is given)")
 	flags.IntVar(&o.natsReplicas, "nats-replicas", 1, "replicas of the streams, when they are first created")
 	flags.StringVar(&o.embedded.DataDir, "data-dir", "paddock-data", "`directory` of the embedded NATS server's data")
-	flags.StringVar(&o.embedded.Listen, "nats-listen", "127.0.0.1:4222", "`address` of the embedded NATS server")
+	flags.StringVar(&o.embedded.Listen, "nats-listen", usualNATSAddress, "`address` of the embedded NATS server")
 	flags.StringVar(&o.adminListen, "admin-listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
 	flags.StringVar(&o.systemNamespace, "system-namespace", "paddock-system", "`namespace` of the Secrets and ConfigMaps that requests name")
 	flags.DurationVar(&o.leaseTTL, "lease-ttl", 5*time.Second, "how long an active replica may be silent before a standby takes over")
@@ -76,6 +81,7 @@ func serveCommand() *cobra.Command {
 	for _, s := range o.services {
 		s.Flags(flags)
 	}
+	o.gateway.Flags(flags)
 	cmd.PreRun = func(*cobra.Command, []string) {
 		if o.natsURL == "" && !flags.Changed("data-dir") && !flags.Changed("nats-listen") {
 			o.natsURL = os.Getenv("NATS_URL")
@@ -102,6 +108,13 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 			return fmt.Errorf("find Kubernetes (give --kubeconfig): %w", err)
 		}
 	}
+	var bridge *gateway.Gateway
+	if len(names) == 0 || slices.Contains(names, gateway.Name) {
+		if bridge, err = gateway.Open(ctx, o.gatewayOptions(names), log); err != nil {
+			return err
+		}
+		defer bridge.Close()
+	}
 	admin, err := startAdmin(ctx, o.adminListen, metrics, log)
 	if err != nil {
 		return err
@@ -116,13 +129,25 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 		o.natsURL = server.ServiceURL()
 		log.Info("NATS is listening", zap.String("url", server.ClientURL()), zap.String("dataDir", o.embedded.DataDir))
 	}
-	if err = o.serve(ctx, process, chosen, admin); ctx.Err() != nil {
+	if err = o.serve(ctx, process, chosen, bridge, admin); ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-func (o *serveOptions) serve(ctx context.Context, process service.Process, services []service.Service, admin *adminServer) error {
+// gatewayOptions leaves the gateway's usual port alone unless the gateway was
+// asked for, or this is the host's one installation with NATS at its usual port.
+// A second installation, or a standby, then starts without a flag for it.
+func (o *serveOptions) gatewayOptions(names []string) gateway.Options {
+	options := o.gateway
+	if options.Listen == "" && (len(names) > 0 || (o.natsURL == "" && o.embedded.Listen == usualNATSAddress)) {
+		options.Listen = gateway.UsualAddress
+	}
+	return options
+}
+
+// serve runs the gateway too, unless bridge is nil.
+func (o *serveOptions) serve(ctx context.Context, process service.Process, services []service.Service, bridge *gateway.Gateway, admin *adminServer) error {
 	js, err := broker.Connect(ctx, o.natsURL, o.natsReplicas, process.Log)
 	if err != nil {
 		return err
@@ -130,10 +155,15 @@ func (o *serveOptions) serve(ctx context.Context, process service.Process, servi
 	defer js.Conn().Close()
 	process.JetStream = js
 	group, ctx := errgroup.WithContext(ctx)
-	if len(services) > 0 {
+	if len(services) > 0 || bridge != nil {
 		if process.Store, err = ledger.Open(ctx, js, process.Log); err != nil {
 			return err
 		}
+	}
+	if bridge != nil {
+		group.Go(func() error { return bridge.Run(ctx, process) })
+	}
+	if len(services) > 0 {
 		if err = query.Start(ctx, js.Conn(), process.Store, process.Log); err != nil {
 			return err
 		}

@@ -70,8 +70,13 @@ func (d Desk) taking(service string, place uint64, m ledger.Message) func(*ledge
 			tx.Cursors.Seen[taker] = place
 		}
 	}
-	received := events.Receive(m.Subject, m.Header, m.Data, fmt.Sprintf("%d-%d", m.Seq, m.Time.UnixNano()))
+	received := Receive(m)
 	return func(tx *ledger.Tx) { d.Take(tx, place, received) }
+}
+
+// Receive reads a message of the request stream.
+func Receive(m ledger.Message) events.Received {
+	return events.Receive(m.Subject, m.Header, m.Data, fmt.Sprintf("%d-%d", m.Seq, m.Time.UnixNano()))
 }
 
 // Take makes an operation of the request at a place in the request stream.

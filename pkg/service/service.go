@@ -79,24 +79,33 @@ func (t *Term) Go(task func()) { t.tasks = append(t.tasks, task) }
 // Run stands by for the service's lease and serves while it holds it, until ctx ends.
 func Run(ctx context.Context, process Process, service Service) error {
 	process.Log = process.Log.Named(service.Name())
+	return process.Hold(ctx, process.Lease(service.Name()), func(writer *ledger.Writer) error { return serve(ctx, process, service, writer) })
+}
+
+// Lease is this process's bid for the lease of a name.
+func (p Process) Lease(name string) ledger.Lease {
 	host, _ := os.Hostname() // only a label for people
-	lease := ledger.Lease{
-		Author: ledger.Author{Service: service.Name(), Origin: records.Origin},
-		Holder: fmt.Sprintf("%s/%d", host, os.Getpid()), TTL: process.LeaseTTL, Retention: process.Retention,
+	return ledger.Lease{
+		Author: ledger.Author{Service: name, Origin: records.Origin},
+		Holder: fmt.Sprintf("%s/%d", host, os.Getpid()), TTL: p.LeaseTTL, Retention: p.Retention,
 	}
+}
+
+// Hold calls run each time that it has taken a lease, until ctx ends. run must run the writer.
+func (p Process) Hold(ctx context.Context, lease ledger.Lease, run func(*ledger.Writer) error) error {
 	for {
-		writer, err := process.Store.Acquire(ctx, lease)
+		writer, err := p.Store.Acquire(ctx, lease)
 		if err == nil {
-			process.Log.Info("Active")
-			err = serve(ctx, process, service, writer)
+			p.Log.Info("Active")
+			err = run(writer)
 		}
 		if ctx.Err() != nil {
 			return nil
 		}
 		if !errors.Is(err, ledger.ErrLeaseLost) {
-			return fmt.Errorf("%s: %w", service.Name(), err)
+			return fmt.Errorf("%s: %w", lease.Service, err)
 		}
-		process.Log.Warn("Another replica has taken over; standing by")
+		p.Log.Warn("Another replica has taken over; standing by")
 	}
 }
 

@@ -1,0 +1,14 @@
+# Adds two nodes to a Spark cluster, once for each time that the alert
+# SparkBacklog fires for it. The alert's label "cluster" names the cluster.
+hooks:
+  - name: alertmanager
+    verify: bearer
+    secrets: [{env: ALERTMANAGER_HOOK_SECRET}]
+    request: spark.scale-out
+    clusters: [spark/etl*]
+    forEach: body.alerts
+    when: item.status == "firing" && item.labels.alertname == "SparkBacklog"
+    # Alertmanager repeats an alert for as long as it fires, with the same start.
+    id: item.fingerprint + "@" + item.startsAt
+    data: |
+      {"clusterName": item.labels.cluster, "count": 2}

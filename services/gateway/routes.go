@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"context"
+	_ "embed" // for the OpenAPI document
+	"net/http"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/query"
+	"github.com/paddock-project/paddock/pkg/service"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+// api answers HTTP calls.
+type api struct {
+	*config
+	// running ends when the gateway begins to stop.
+	running context.Context
+	log     *zap.Logger
+	client  *client.Client
+	store   *ledger.Store
+	reader  *query.Reader
+	stored  *storedRequests
+	rates   *rates
+	// unverified bounds the hooks' bodies that are held before their senders are known.
+	unverified chan struct{}
+	calls      *prometheus.CounterVec
+}
+
+func newAPI(running context.Context, process service.Process, paddock *client.Client, stored *storedRequests, config *config, rate float64) *api {
+	return &api{
+		config: config, running: running, log: process.Log, client: paddock, store: process.Store, reader: query.NewReader(process.Store),
+		stored: stored, rates: &rates{perSecond: rate}, unverified: make(chan struct{}, maxUnverified),
+		calls: promauto.With(process.Metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "paddock_gateway_http_requests_total", Help: "HTTP calls, by route and status.",
+		}, []string{"route", "code"}),
+	}
+}
+
+// handler writes its answer, or returns why not.
+type handler func(http.ResponseWriter, *http.Request) error
+
+type route struct {
+	pattern string
+	handler handler
+}
+
+const eventsPath = "/v1/events"
+
+func (a *api) routes() []route {
+	return []route{
+		{"POST " + eventsPath, a.guarded(a.postEvents)},
+		{"OPTIONS " + eventsPath, a.handshake},
+		{"POST /v1/requests/{noun}/{verb}", a.guarded(a.postRequest)},
+		{"POST /v1/hooks/{name}", a.postHook},
+		{"GET /v1/operations", a.guarded(a.list("operation.list"))},
+		{"GET /v1/operations/{operationId}", a.guarded(a.getOperation)},
+		{"GET /v1/nodes", a.guarded(a.list("node.list"))},
+		{"GET /v1/nodes/{nodeName}", a.guarded(a.get("node.get", "nodeName"))},
+		{"GET /v1/clusters/spark", a.guarded(a.list("spark.list"))},
+		{"GET /v1/clusters/spark/{clusterName}", a.guarded(a.get("spark.get", "clusterName"))},
+		{"GET /v1/clusters/starrocks", a.guarded(a.list("starrocks.list"))},
+		{"GET /v1/clusters/starrocks/{clusterName}", a.guarded(a.get("starrocks.get", "clusterName"))},
+		{"GET /v1/jobs", a.guarded(a.list("job.list"))},
+		{"GET /v1/jobs/{operationId}", a.guarded(a.get("job.get", "operationId"))},
+		{"GET /v1/jobs/{operationId}/logs", a.guarded(a.getLog)},
+		{"GET /v1/openapi.json", getOpenAPI},
+	}
+}
+
+func (a *api) handler() http.Handler {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, route := range a.routes() {
+		method, path, _ := strings.Cut(route.pattern, " ")
+		methods[path] = append(methods[path], method)
+		mux.Handle(route.pattern, a.answer(route.pattern, route.handler))
+	}
+	for path, allowed := range methods {
+		mux.Handle(path, a.answer("other", func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return refuse(http.StatusMethodNotAllowed, events.InvalidRequest, "%s takes %s", path, strings.Join(allowed, " or "))
+		}))
+	}
+	mux.Handle("/", a.answer("other", func(http.ResponseWriter, *http.Request) error {
+		return refuse(http.StatusNotFound, events.NotFound, "there is no such path; GET /v1/openapi.json lists them")
+	}))
+	return mux
+}
+
+// answer logs the route and not the URL, which may hold a token.
+func (a *api) answer(route string, handle handler) http.Handler {
+	calls := a.calls.MustCurryWith(prometheus.Labels{"route": route})
+	return promhttp.InstrumentHandlerCounter(calls, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if err := handle(w, r); err != nil {
+			problem, level := problemOf(err), zap.DebugLevel
+			if problem.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+				level = zap.WarnLevel
+			}
+			a.log.Log(level, "Refused a call", zap.String("route", route), zap.String("peer", r.RemoteAddr),
+				zap.Int("status", problem.Status), zap.String("detail", problem.Detail))
+			problem.write(w)
+		}
+	}))
+}
+
+func getOpenAPI(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("Content-Type", jsonType)
+	_, _ = w.Write(openAPI) // fails only if the caller has gone
+	return nil
+}

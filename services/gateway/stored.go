@@ -1,0 +1,172 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/operation"
+	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
+	"github.com/paddock-project/paddock/services/gateway/access"
+)
+
+const (
+	// maxWaiting bounds the memory for requests whose services are away.
+	maxWaiting = 100_000
+	// maxLag bounds the wait for a request to be read back, which it never is if it was purged first.
+	maxLag     = 3 * time.Second
+	pruneEvery = 5 * time.Second
+)
+
+// request is what the gateway needs to know of a request.
+type request struct {
+	subject access.Subject
+	digest  string
+	// seq and storedAt are set once it is in the request stream.
+	seq      uint64
+	storedAt time.Time
+	// waiting means that its service has yet to take it in.
+	waiting bool
+}
+
+func requestOf(received events.Received) request {
+	return request{subject: access.SubjectOf(received.Ref, received.Request), digest: operation.Digest(received.Kind, received.Data)}
+}
+
+func (r request) id() string { return events.OperationID(r.subject.Source, r.subject.ID) }
+
+// storedRequests knows the first request with each id: from its operation, or,
+// until there is one, from the request stream. So a repeat is told from a
+// conflict, and a Location can be followed, while a service is slow or away.
+type storedRequests struct {
+	service.Process
+
+	mu      sync.Mutex
+	waiting map[string]request
+	// position is how far the request stream has been read.
+	position uint64
+	advanced chan struct{}
+}
+
+func newStoredRequests(process service.Process) *storedRequests {
+	return &storedRequests{Process: process, waiting: map[string]request{}, advanced: make(chan struct{})}
+}
+
+// follow reads the request stream until ctx ends.
+func (s *storedRequests) follow(ctx context.Context) {
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pruneEvery):
+				s.prune()
+			}
+		}
+	}()
+	ledger.TailFrom(ctx, s.JetStream, s.Log, events.RequestStream, nil, s.startOver, s.add)
+}
+
+// startOver follows each interruption, since the stream may have been restored or made anew.
+func (s *storedRequests) startOver() (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.waiting)
+	s.position = 0
+	return 0, nil
+}
+
+func (s *storedRequests) add(m ledger.Message) error {
+	r := requestOf(operation.Receive(m))
+	r.seq, r.storedAt, r.waiting = m.Seq, m.Time, true
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.waiting[r.id()]; !known && len(s.waiting) < maxWaiting {
+		s.waiting[r.id()] = r
+	}
+	s.position = m.Seq
+	close(s.advanced)
+	s.advanced = make(chan struct{})
+	return nil
+}
+
+// prune forgets what has been taken in. A cursor is committed with the operations that it made.
+func (s *storedRequests) prune() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	epochs := records.CurrentEpochs(s.Store)
+	maps.DeleteFunc(s.waiting, func(_ string, r request) bool {
+		return ledger.CursorsOf(s.Store, records.Taker(r.subject.Kind().Noun())).Request >= epochs.Place(r.seq, r.storedAt)
+	})
+}
+
+// reach waits, though not for long, until the request at a sequence has been read.
+func (s *storedRequests) reach(ctx context.Context, seq uint64) {
+	ctx, cancel := context.WithTimeout(ctx, maxLag)
+	defer cancel()
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		position, advanced := s.position, s.advanced
+		s.mu.Unlock()
+		if position >= seq {
+			return
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// refresh catches up with all that was stored before the call, through any gateway.
+func (s *storedRequests) refresh(ctx context.Context) error {
+	if err := syncStore(ctx, s.Store); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	stream, err := s.JetStream.Stream(ctx, events.RequestStream)
+	if err != nil {
+		return fmt.Errorf("open the stream %s: %w", events.RequestStream, err)
+	}
+	// Not the stream's last sequence: that request may have been purged.
+	last, err := stream.GetLastMsgForSubject(ctx, events.RequestPrefix+">")
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("read the stream %s: %w", events.RequestStream, err)
+	}
+	s.reach(ctx, last.Sequence)
+	return nil
+}
+
+func syncStore(ctx context.Context, store *ledger.Store) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return store.Sync(ctx)
+}
+
+// first returns the request that an operation id belongs to.
+func (s *storedRequests) first(operationID string) (request, bool) {
+	// In this order, because a request is pruned only once its operation is there.
+	s.mu.Lock()
+	r, found := s.waiting[operationID]
+	s.mu.Unlock()
+	if op := records.Operations.Peek(s.Store, operationID); op != nil {
+		return request{subject: access.SubjectOfOperation(s.Store, &op.Operation), digest: op.Digest, seq: records.StreamSequence(op.Seq)}, true
+	}
+	return r, found
+}
+
+func (s *storedRequests) subject(operationID string) (access.Subject, bool) {
+	r, found := s.first(operationID)
+	return r.subject, found
+}

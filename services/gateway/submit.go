@@ -1,0 +1,182 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+
+	"go.uber.org/zap"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/sparkapp"
+	"github.com/paddock-project/paddock/services/gateway/access"
+)
+
+// Accepted says that JetStream has stored a request.
+type Accepted struct {
+	OperationID string            `json:"operationId"`
+	Request     events.RequestRef `json:"request"`
+	// Repeated means that the same request had been stored before, so this one starts nothing.
+	Repeated bool `json:"repeated"`
+}
+
+// AcceptedBatch answers a batch, or a hook's delivery, in the order of its requests.
+type AcceptedBatch struct {
+	Items []Accepted `json:"items"`
+}
+
+// submission is a request that is valid.
+type submission struct {
+	envelope events.Envelope
+	request
+}
+
+func (a *api) submitOne(w http.ResponseWriter, r *http.Request, grant *access.Grant, envelope events.Envelope) error {
+	s, err := prepare(envelope, r.Header)
+	if err != nil {
+		return err
+	}
+	if err := a.stored.refresh(r.Context()); err != nil {
+		return err
+	}
+	if failure := grant.MaySend(s.subject, a.stored.subject); failure != nil {
+		return failure
+	}
+	// A conflict with an operation is sent on, for its request.conflicted. One with a
+	// request that still waits is not: another service might take it in first, and run it.
+	if first, found := a.stored.first(s.id()); found && first.waiting && first.digest != s.digest {
+		return conflict(first)
+	}
+	accepted, err := a.send(r.Context(), grant, s)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", operationPath(accepted.OperationID))
+	writeJSON(w, http.StatusAccepted, accepted)
+	return nil
+}
+
+// submitBatch checks every request before it sends any, and then sends them in order.
+func (a *api) submitBatch(w http.ResponseWriter, r *http.Request, grant *access.Grant, envelopes []events.Envelope) error {
+	answer := AcceptedBatch{Items: []Accepted{}}
+	if len(envelopes) == 0 {
+		writeJSON(w, http.StatusOK, answer)
+		return nil
+	}
+	a.rates.charge(grant.Who, len(envelopes)-1)
+	batch, err := a.checkBatch(r, grant, envelopes)
+	if err != nil {
+		return err
+	}
+	for i, s := range batch {
+		accepted, err := a.send(r.Context(), grant, s)
+		if err != nil {
+			problem := problemAt(i, err)
+			problem.Stored = answer.Items
+			return problem
+		}
+		answer.Items = append(answer.Items, accepted)
+	}
+	if len(answer.Items) == 1 {
+		w.Header().Set("Location", operationPath(answer.Items[0].OperationID))
+	}
+	writeJSON(w, http.StatusAccepted, answer)
+	return nil
+}
+
+func (a *api) checkBatch(r *http.Request, grant *access.Grant, envelopes []events.Envelope) ([]submission, error) {
+	if err := a.stored.refresh(r.Context()); err != nil {
+		return nil, err
+	}
+	earlier := map[string]request{}
+	subject := func(operationID string) (access.Subject, bool) {
+		if request, found := earlier[operationID]; found {
+			return request.subject, true
+		}
+		return a.stored.subject(operationID)
+	}
+	batch := make([]submission, len(envelopes))
+	for i, envelope := range envelopes {
+		s, err := prepare(envelope, r.Header)
+		if err != nil {
+			return nil, problemAt(i, err)
+		}
+		if failure := grant.MaySend(s.subject, subject); failure != nil {
+			return nil, problemAt(i, failure)
+		}
+		if first, found := a.stored.first(s.id()); found && first.digest != s.digest {
+			return nil, problemAt(i, conflict(first))
+		}
+		if twin, found := earlier[s.id()]; found && twin.digest != s.digest {
+			return nil, problemAt(i, refuseField(http.StatusConflict, events.AlreadyExists, "id", "%q is also that of a different request in this batch", envelope.ID))
+		}
+		batch[i], earlier[s.id()] = s, s.request
+	}
+	return batch, nil
+}
+
+// prepare rewrites a request in canonical form, and reads that as its service
+// will. So what is authorised is what will run, and no header of the caller's is sent on.
+func prepare(envelope events.Envelope, header http.Header) (submission, error) {
+	decoded, failure := events.DecodeRequest(envelope.Kind(), envelope.Data)
+	if _, unknown := events.NewRequest(envelope.Kind()); unknown != nil {
+		failure = events.FieldErrorf("type", "%s", unknown.Message)
+	}
+	if job, ok := decoded.(*events.SparkJob); ok {
+		_, failure = sparkapp.Parse(job.SparkApplicationSpec)
+	}
+	if failure = cmp.Or(envelope.Check(), failure); failure != nil {
+		return submission{}, failure
+	}
+	var err error
+	if envelope.Data, err = events.Encode(decoded); err != nil {
+		return submission{}, err
+	}
+	envelope.TraceParent = cmp.Or(envelope.TraceParent, header.Get("traceparent"))
+	body, err := envelope.MarshalJSON()
+	if err != nil {
+		return submission{}, err
+	}
+	if failure = events.CheckSize(len(body)); failure != nil {
+		return submission{}, refuse(http.StatusRequestEntityTooLarge, failure.Code, "with its CloudEvents attributes %s", failure.Message)
+	}
+	received := events.Receive(envelope.Kind().Subject(), nil, body, "")
+	if received.Err != nil {
+		return submission{}, received.Err
+	}
+	envelope.TraceParent = received.TraceParent
+	return submission{envelope, requestOf(received)}, nil
+}
+
+// send stores a request, and only then looks who was first with its id: of
+// several that race, at any gateways, the stream's order picks one.
+func (a *api) send(ctx context.Context, grant *access.Grant, s submission) (Accepted, error) {
+	receipt, err := a.client.SendEnvelope(ctx, s.envelope)
+	if err != nil {
+		return Accepted{}, err
+	}
+	a.log.Info("Stored a request", zap.String("caller", grant.Who), zap.String("operationId", receipt.OperationID),
+		zap.String("type", s.envelope.Type), zap.String("cluster", s.subject.Cluster))
+	a.stored.reach(ctx, receipt.Sequence)
+	first, found := a.stored.first(receipt.OperationID)
+	if found && first.digest != s.digest {
+		return Accepted{}, conflict(first)
+	}
+	return Accepted{OperationID: receipt.OperationID, Request: receipt.Request, Repeated: found && first.seq != receipt.Sequence}, nil
+}
+
+func conflict(first request) *Problem {
+	problem := refuseField(http.StatusConflict, events.AlreadyExists, "id",
+		"%q was used for a different request, %s (%s), so nothing was started; send this one with a new id", first.subject.ID, first.id(), first.subject.Kind())
+	problem.OperationID = first.id()
+	return problem
+}
+
+func problemAt(index int, err error) *Problem {
+	problem := problemOf(err)
+	problem.Index, problem.Detail = &index, fmt.Sprintf("request %d: %s", index, problem.Detail)
+	return problem
+}
+
+func operationPath(operationID string) string { return "/v1/operations/" + operationID }
