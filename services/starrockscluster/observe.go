@@ -78,6 +78,7 @@ func (p *pass) census(ctx context.Context) (*events.Components, []string) {
 		switch {
 		case trouble == "":
 			counts.Available++
+			trouble = p.risk(ctx, m)
 		case m.State == records.Joining:
 			counts.Creating++
 			continue
@@ -85,10 +86,7 @@ func (p *pass) census(ctx context.Context) (*events.Components, []string) {
 			counts.Failed++
 		}
 		// The lifecycle names lost nodes, and a missing leader is not each member's fault.
-		if m.Lost || p.view == nil && podReady(m.pod) {
-			continue
-		}
-		if trouble = cmp.Or(trouble, p.risk(ctx, m)); trouble != "" {
+		if trouble != "" && !m.Lost && (p.view != nil || !podReady(m.pod)) {
 			troubles = append(troubles, m.String()+": "+trouble)
 		}
 	}
