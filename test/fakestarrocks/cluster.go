@@ -198,7 +198,7 @@ type Snapshot struct {
 // BackendState is a registered BE.
 type BackendState struct {
 	ID                    int
-	Host                  string
+	Host, Address         string
 	Alive, Decommissioned bool
 	Tablets               int
 }
@@ -215,7 +215,7 @@ func (c *Cluster) Snapshot() Snapshot {
 		s.Frontends = append(s.Frontends, fe.host)
 	}
 	for _, be := range c.backends {
-		s.Backends = append(s.Backends, BackendState{be.id, be.host, c.alive(&be.member), be.decommissioned, len(c.tabletsOn(be))})
+		s.Backends = append(s.Backends, BackendState{be.id, be.host, be.address(), c.alive(&be.member), be.decommissioned, len(c.tabletsOn(be))})
 	}
 	return s
 }
