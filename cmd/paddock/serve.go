@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -13,10 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/paddock-project/paddock/cmd/paddock/cli"
 	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/pkg/doctor"
+	"github.com/paddock-project/paddock/pkg/kube"
 	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/metrics"
 	"github.com/paddock-project/paddock/pkg/query"
 	"github.com/paddock-project/paddock/pkg/service"
 	"github.com/paddock-project/paddock/services/cleaner"
@@ -37,6 +40,7 @@ type serveOptions struct {
 	gateway         gateway.Options
 	kubeconfig      string
 	natsURL         string
+	natsCredentials cli.Credentials
 	natsReplicas    int
 	embedded        broker.Options
 	adminListen     string
@@ -69,6 +73,7 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, or the pod's account)")
 	flags.StringVar(&o.natsURL, "nats-url", "", "NATS servers to use instead of an embedded one (default: NATS_URL, unless --data-dir or --nats-listen is given)")
+	o.natsCredentials.Flags(flags)
 	flags.IntVar(&o.natsReplicas, "nats-replicas", 1, "replicas of the streams, when they are first created")
 	flags.StringVar(&o.embedded.DataDir, "data-dir", "paddock-data", "`directory` of the embedded NATS server's data")
 	flags.StringVar(&o.embedded.Listen, "nats-listen", usualNATSAddress, "`address` of the embedded NATS server")
@@ -99,13 +104,11 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 		return err
 	}
 	chosen := slices.DeleteFunc(o.services, func(s service.Service) bool { return len(names) > 0 && !slices.Contains(names, s.Name()) })
-	metrics := prometheus.NewRegistry()
-	process := service.Process{Log: log, Metrics: metrics, SystemNamespace: o.systemNamespace, LeaseTTL: o.leaseTTL, Retention: o.retention}
+	registry := prometheus.NewRegistry()
+	process := service.Process{Log: log, Metrics: registry, SystemNamespace: o.systemNamespace, LeaseTTL: o.leaseTTL, Retention: o.retention}
 	if len(chosen) > 0 {
-		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath = o.kubeconfig
-		if process.Kubernetes, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig(); err != nil {
-			return fmt.Errorf("find Kubernetes (give --kubeconfig): %w", err)
+		if process.Kubernetes, err = kube.LoadConfig(o.kubeconfig); err != nil {
+			return err
 		}
 	}
 	var bridge *gateway.Gateway
@@ -115,7 +118,7 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 		}
 		defer bridge.Close()
 	}
-	admin, err := startAdmin(ctx, o.adminListen, metrics, log)
+	admin, err := startAdmin(ctx, o.adminListen, registry, log)
 	if err != nil {
 		return err
 	}
@@ -126,7 +129,7 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 			return err
 		}
 		defer server.Stop()
-		o.natsURL = server.ServiceURL()
+		o.natsURL, o.natsCredentials = server.ServiceURL(), cli.Credentials{}
 		log.Info("NATS is listening", zap.String("url", server.ClientURL()), zap.String("dataDir", o.embedded.DataDir))
 	}
 	if err = o.serve(ctx, process, chosen, bridge, admin); ctx.Err() != nil {
@@ -148,7 +151,11 @@ func (o *serveOptions) gatewayOptions(names []string) gateway.Options {
 
 // serve runs the gateway too, unless bridge is nil.
 func (o *serveOptions) serve(ctx context.Context, process service.Process, services []service.Service, bridge *gateway.Gateway, admin *adminServer) error {
-	js, err := broker.Connect(ctx, o.natsURL, o.natsReplicas, process.Log)
+	access, err := o.natsCredentials.AddTo(client.Options{})
+	if err != nil {
+		return err
+	}
+	js, err := broker.Connect(ctx, o.natsURL, o.natsReplicas, process.Log, access.NATSOptions()...)
 	if err != nil {
 		return err
 	}
@@ -161,6 +168,9 @@ func (o *serveOptions) serve(ctx context.Context, process service.Process, servi
 		}
 	}
 	if bridge != nil {
+		if err := doctor.Answer(ctx, process, gateway.Name, cli.Version()); err != nil {
+			return err
+		}
 		group.Go(func() error { return bridge.Run(ctx, process) })
 	}
 	if len(services) > 0 {
@@ -169,7 +179,11 @@ func (o *serveOptions) serve(ctx context.Context, process service.Process, servi
 		}
 	}
 	for _, s := range services {
-		group.Go(func() error { return service.Run(ctx, process, s) })
+		if err := doctor.Answer(ctx, process, s.Name(), cli.Version()); err != nil {
+			return err
+		}
+		observed := metrics.Observe(process.Metrics, s)
+		group.Go(func() error { return service.Run(ctx, process, observed) })
 	}
 	admin.readyWhile(js.Conn().IsConnected)
 	<-ctx.Done()

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
@@ -26,13 +27,22 @@ func Connect(ctx context.Context, url string, replicas int, log *zap.Logger, ext
 			}
 		}),
 	}, extra...)
+	// Waiting would not mend a file that cannot be read.
+	for _, option := range extra {
+		if err := option(new(nats.GetDefaultOptions())); err != nil {
+			return nil, err
+		}
+	}
 	for tries := 0; ; tries++ {
 		js, err := connectOnce(ctx, url, replicas, options)
 		if err == nil {
 			return js, nil
 		}
 		if errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrPermissionViolation) {
-			return nil, fmt.Errorf("NATS needs the credentials of a service, which an embedded server leaves in DATA_DIR/service.url: %w", err)
+			return nil, fmt.Errorf("NATS needs the credentials of a service: give --nats-user and its password, or the URL that an embedded server leaves in DATA_DIR/service.url: %w", err)
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			return nil, fmt.Errorf("NATS' certificate is not trusted: check --nats-ca and the host in the URL: %w", err)
 		}
 		if tries%20 == 0 {
 			log.Warn("Waiting for NATS", zap.Error(err))

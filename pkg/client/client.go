@@ -42,12 +42,32 @@ type Options struct {
 	// or Paddock is away. It defaults to 30 seconds. Following has no limit.
 	Patience time.Duration
 
-	// CredentialsFile is a NATS .creds file. A password or a token goes in the URL.
+	// User and Password are used unless the URL has its own.
+	User, Password string
+	// CredentialsFile is a NATS .creds file.
 	CredentialsFile string
 	// CAFile verifies the server. CertFile and KeyFile identify the client.
 	CAFile, CertFile, KeyFile string
 	// NATS holds further options for the connection, which are applied last.
 	NATS []nats.Option
+}
+
+// NATSOptions returns the credentials, the TLS settings and NATS, for a connection of the caller's own.
+func (o Options) NATSOptions() []nats.Option {
+	var options []nats.Option
+	if o.User != "" {
+		options = append(options, nats.UserInfo(o.User, o.Password))
+	}
+	if o.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(o.CredentialsFile))
+	}
+	if o.CAFile != "" {
+		options = append(options, nats.RootCAs(o.CAFile))
+	}
+	if o.CertFile != "" || o.KeyFile != "" {
+		options = append(options, nats.ClientCert(o.CertFile, o.KeyFile))
+	}
+	return append(options, o.NATS...)
 }
 
 // Client talks to Paddock. It is safe for concurrent use.
@@ -79,16 +99,7 @@ func Connect(urls string, opts Options) (*Client, error) {
 		// The default handler prints. The call that was refused reports the error.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}
-	if opts.CredentialsFile != "" {
-		options = append(options, nats.UserCredentials(opts.CredentialsFile))
-	}
-	if opts.CAFile != "" {
-		options = append(options, nats.RootCAs(opts.CAFile))
-	}
-	if opts.CertFile != "" || opts.KeyFile != "" {
-		options = append(options, nats.ClientCert(opts.CertFile, opts.KeyFile))
-	}
-	conn, err := nats.Connect(urls, append(options, opts.NATS...)...)
+	conn, err := nats.Connect(urls, append(options, opts.NATSOptions()...)...)
 	if errors.Is(err, nats.ErrNoServers) {
 		return nil, fmt.Errorf("%w from NATS at %s", ErrUnavailable, shown)
 	} else if err != nil {

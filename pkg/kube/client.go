@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 // Client is one service's access to Kubernetes.
@@ -24,6 +25,17 @@ type Client struct {
 	Config   *rest.Config
 	// SystemNamespace holds the Secrets and ConfigMaps that requests name.
 	SystemNamespace string
+}
+
+// LoadConfig reads a kubeconfig file. Without one it tries KUBECONFIG, ~/.kube/config and the pod's account.
+func LoadConfig(file string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = file
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("find Kubernetes (give --kubeconfig): %w", err)
+	}
+	return config, nil
 }
 
 // NewClient returns a client that writes only while mayWrite holds, so that a

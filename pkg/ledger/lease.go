@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 )
 
@@ -111,4 +112,9 @@ func (s *Store) awaitLapse(ctx context.Context, service string) (*entry, error) 
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// EndsCommit reports whether a message in the ledger is a Head, by its subject.
+func EndsCommit(subject string) bool {
+	return strings.HasPrefix(subject, RecordPrefix+Heads.schema.Kind+".")
 }

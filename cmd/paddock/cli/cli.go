@@ -24,6 +24,7 @@ const defaultSource = "urn:paddock:cli"
 // session holds the settings that the commands share.
 type session struct {
 	url           string
+	credentials   Credentials
 	options       client.Options
 	output        format
 	acceptTimeout time.Duration
@@ -41,15 +42,16 @@ func Commands() []*cobra.Command {
 		s.settings(cmd.PersistentFlags())
 		completeWith(cmd, "output", formats...)
 	}
-	return append(commands, versionCommand())
+	return append(commands, s.doctorCommand(), backupCommand(), restoreCommand(), healthcheckCommand(), versionCommand())
+}
+
+func (s *session) connection(flags *pflag.FlagSet) {
+	flags.StringVar(&s.url, "nats-url", "", "NATS servers (default: NATS_URL, or nats://127.0.0.1:4222)")
+	s.credentials.Flags(flags)
 }
 
 func (s *session) settings(flags *pflag.FlagSet) {
-	flags.StringVar(&s.url, "nats-url", "", "NATS servers (default: NATS_URL, or nats://127.0.0.1:4222)")
-	flags.StringVar(&s.options.CredentialsFile, "nats-creds", "", "NATS credentials `file`")
-	flags.StringVar(&s.options.CAFile, "nats-ca", "", "`file` of the CA that signed the NATS servers' certificates")
-	flags.StringVar(&s.options.CertFile, "nats-cert", "", "client certificate `file`")
-	flags.StringVar(&s.options.KeyFile, "nats-key", "", "`file` of the client certificate's key")
+	s.connection(flags)
 	flags.DurationVar(&s.options.Patience, "patience", 3*time.Second, "how long to keep trying while NATS or Paddock does not answer")
 	flags.DurationVar(&s.acceptTimeout, "accept-timeout", 10*time.Second, "how long to wait for a service to take a request in; 0 is for ever")
 	flags.StringVar(&s.options.Source, "request-source", defaultSource, "CloudEvents `source` of the requests")
@@ -69,7 +71,10 @@ func (s *session) connected(run func(cmd *cobra.Command, c *client.Client, args 
 }
 
 func (s *session) connect(cmd *cobra.Command) (*client.Client, error) {
-	options := s.options
+	options, err := s.credentials.AddTo(s.options)
+	if err != nil {
+		return nil, usage(err)
+	}
 	options.NATS = []nats.Option{
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { notify(cmd, "Lost the connection to NATS; trying again.") }),

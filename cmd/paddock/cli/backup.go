@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-project/paddock/pkg/backup"
+	"github.com/paddock-project/paddock/pkg/client"
+)
+
+const backupUserHelp = "It needs the NATS user `backup`; with an embedded server, the URL in DATA_DIR/service.url."
+
+func backupCommand() *cobra.Command {
+	return streamsCommand(&cobra.Command{
+		Use: "backup FILE", Short: "Copy the requests, the ledger and the job logs to a file",
+		Long: "Copy the requests, the ledger and the job logs to FILE, or to standard output if it is -,\nwhile Paddock runs.\n" + backupUserHelp,
+	}, func(cmd *cobra.Command, js jetstream.JetStream, file string) (saved []backup.Summary, err error) {
+		if file == "-" {
+			return backup.Save(cmd.Context(), js, cmd.OutOrStdout())
+		}
+		err = replaceFile(file, func(out io.Writer) (err error) {
+			saved, err = backup.Save(cmd.Context(), js, out)
+			return err
+		})
+		return saved, err
+	})
+}
+
+func restoreCommand() *cobra.Command {
+	var replicas int
+	cmd := streamsCommand(&cobra.Command{
+		Use: "restore FILE", Short: "Restore a backup into an empty NATS",
+		Long: "Restore a backup into a NATS that no service has used. It overwrites nothing.\n" + backupUserHelp,
+	}, func(cmd *cobra.Command, js jetstream.JetStream, file string) ([]backup.Summary, error) {
+		in, err := os.Open(file)
+		if err != nil {
+			return nil, usage(err)
+		}
+		defer in.Close()
+		return backup.Restore(cmd.Context(), js, in, replicas)
+	})
+	cmd.Flags().IntVar(&replicas, "nats-replicas", 0, "replicas of the streams (default: as they were)")
+	return cmd
+}
+
+// streamsCommand completes a command that works on the streams themselves.
+func streamsCommand(cmd *cobra.Command, run func(*cobra.Command, jetstream.JetStream, string) ([]backup.Summary, error)) *cobra.Command {
+	s := &session{}
+	s.connection(cmd.Flags())
+	cmd.Args = arguments(1, 1)
+	cmd.RunE = s.connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		js, err := jetstream.New(c.Conn())
+		if err != nil {
+			return err
+		}
+		copied, err := run(cmd, js, args[0])
+		if refusal := c.Conn().LastError(); err != nil && errors.Is(refusal, nats.ErrPermissionViolation) {
+			return fmt.Errorf("%w. %s", refusal, backupUserHelp)
+		}
+		for _, stream := range copied {
+			notify(cmd, "%s: %s", stream.Stream, counted(int(stream.Messages), "message"))
+		}
+		return err
+	})
+	return cmd
+}
+
+// replaceFile leaves an earlier file as it was unless the new one is whole and on disk.
+func replaceFile(name string, write func(io.Writer) error) error {
+	if existing, err := os.Stat(name); err == nil && !existing.Mode().IsRegular() {
+		return usagef("%s is not a regular file; use - for standard output", name)
+	}
+	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".partial-")
+	if err != nil {
+		return usage(err)
+	}
+	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), name)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name()) // the first error is the one to report
+	}
+	return err
+}

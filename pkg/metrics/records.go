@@ -1,0 +1,108 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+var (
+	openDesc     = describe("operations_open", "Operations that have not ended, by phase.", "phase")
+	retryingDesc = describe("operation_retries_max", "The most retries of any operation that has not ended.")
+	nodesDesc    = describe("nodes", "Nodes in the pool, by phase.", "phase")
+	lostDesc     = describe("nodes_lost", "Nodes that have not been ready for longer than the grace period.")
+	clustersDesc = describe("clusters", "Clusters that have not ended, by phase.", "phase")
+	jobsDesc     = describe("jobs", "Jobs that have not ended, by phase.", "phase")
+
+	archivesDesc      = describe("archives_outstanding", "Job results that the archive endpoint has yet to accept.")
+	oldestArchiveDesc = describe("archive_oldest_seconds", "Time since the job with the oldest outstanding result ended.")
+	cleanUpsDesc      = describe("cleanups_outstanding", "Clean-ups with something left to remove.")
+	oldestCleanUpDesc = describe("cleanup_oldest_seconds", "Age of the oldest outstanding clean-up.")
+)
+
+func (g gauges) records(r ledger.Reader) {
+	switch g.service {
+	case records.Inventory:
+		g.nodes(r)
+	case records.SparkCluster:
+		g.clusters(r, events.Spark)
+	case records.StarRocksCluster:
+		g.clusters(r, events.StarRocks)
+	case records.JobSubmitter:
+		byPhase(g, jobsDesc, records.Jobs.Live(r), func(j *records.Job) events.JobPhase { return j.Phase },
+			events.JobPhaseWaiting, events.JobPhaseSubmitted, events.JobPhaseRunning)
+	case records.Cleaner:
+		g.cleaner(r)
+		return
+	}
+	g.operations(r)
+}
+
+// byPhase gives each of the phases a series, also when no record is in it.
+func byPhase[Record any, Phase ~string](g gauges, desc *prometheus.Desc, all []*Record, phaseOf func(*Record) Phase, phases ...Phase) {
+	counts := map[Phase]float64{}
+	for _, record := range all {
+		counts[phaseOf(record)]++
+	}
+	for _, phase := range phases {
+		g.set(desc, counts[phase], string(phase))
+	}
+}
+
+func (g gauges) operations(r ledger.Reader) {
+	var own []*records.Operation
+	retries := 0
+	for _, op := range records.Operations.Live(r) {
+		if records.Taker(op.Kind.Noun()) == g.service {
+			own, retries = append(own, op), max(retries, op.RetryCount)
+		}
+	}
+	byPhase(g, openDesc, own, func(op *records.Operation) events.OperationPhase { return op.Phase }, events.OperationPending, events.OperationRunning)
+	g.set(retryingDesc, float64(retries))
+}
+
+func (g gauges) nodes(r ledger.Reader) {
+	nodes := records.Nodes.Live(r)
+	byPhase(g, nodesDesc, nodes, func(n *records.Node) events.NodePhase { return n.Phase },
+		events.NodeProvisioning, events.NodeIdle, events.NodeAssigned, events.NodeDraining, events.NodeDeleting, events.NodeFailed)
+	lost := 0.0
+	for _, node := range nodes {
+		if node.Lost {
+			lost++
+		}
+	}
+	g.set(lostDesc, lost)
+}
+
+func (g gauges) clusters(r ledger.Reader, engine events.Engine) {
+	byPhase(g, clustersDesc, records.Clusters.Find(r, string(engine)), func(c *records.Cluster) events.ClusterPhase { return c.Phase },
+		events.ClusterCreating, events.ClusterReady, events.ClusterScaling, events.ClusterUpdating, events.ClusterDegraded, events.ClusterReleasing)
+}
+
+func (g gauges) cleaner(r ledger.Reader) {
+	var archives, cleanUps []time.Time
+	for _, archive := range records.Archives.Live(r) {
+		if archive.Owed() && archive.Job.Ended() {
+			archives = append(archives, *archive.Job.CompletedAt)
+		}
+	}
+	for _, cleanUp := range records.CleanUps.Live(r) {
+		cleanUps = append(cleanUps, cleanUp.Since)
+	}
+	g.set(archivesDesc, float64(len(archives)))
+	g.set(oldestArchiveDesc, oldest(archives))
+	g.set(cleanUpsDesc, float64(len(cleanUps)))
+	g.set(oldestCleanUpDesc, oldest(cleanUps))
+}
+
+// oldest is the greatest age in seconds, or 0.
+func oldest(times []time.Time) (seconds float64) {
+	for _, since := range times {
+		seconds = max(seconds, time.Since(since).Seconds())
+	}
+	return seconds
+}
