@@ -1,0 +1,1 @@
+../../../../pkg/tenancy/admission.yaml

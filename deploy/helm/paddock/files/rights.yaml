@@ -1,0 +1,1 @@
+../../../../pkg/rights/rights.yaml

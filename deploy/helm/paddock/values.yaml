@@ -1,0 +1,87 @@
+image:
+  # Build it with `make image`, and push it where your nodes can pull it.
+  repository: paddock
+  tag: "" # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# For every service. Each entry under `services` overrides these.
+defaults:
+  enabled: true
+  # One replica is active and the others stand by. Gateways are all active.
+  replicas: 2
+  # More flags for `paddock serve`, such as [--retention=2160h].
+  args: []
+  env: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  # Paddock's own pods need nodes that are not in its pool.
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+  volumes: []
+  volumeMounts: []
+
+services:
+  inventory: {}
+  spark-cluster: {}
+  starrocks-cluster: {}
+  job-submitter: {}
+  cleaner: {}
+  gateway: {}
+
+gateway:
+  # The gateway's configuration file. The Secret below is mounted at /etc/paddock/secrets.
+  config:
+    tokens:
+      - name: admin
+        secrets: [{file: /etc/paddock/secrets/admin-token}]
+        requests: ["*", "node.*"]
+        clusters: ["*"]
+  # A Secret of your own. Default: paddock-gateway, with a generated admin-token.
+  existingSecret: ""
+  # A kubernetes.io/tls Secret, to serve HTTPS.
+  tlsSecret: ""
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+
+nats:
+  # The URL of a NATS of your own, which has the accounts of deploy/nats. Empty runs the bundled one.
+  url: ""
+  # Copies of each stream, when first created. Default: as many as bundled servers, or 3 with `url`.
+  streamReplicas: 0
+  # A Secret with each user's password under its name. Default: paddock-nats, generated; `url` needs your own.
+  existingSecret: ""
+  # "password", or "creds" if that Secret holds a <service>.creds file for each service instead.
+  authentication: password
+  tls:
+    # A Secret whose ca.crt signed the servers' certificates.
+    caSecret: ""
+    # A kubernetes.io/tls Secret with the services' client certificate, if your servers ask for one.
+    clientSecret: ""
+  bundled:
+    image: nats:2.15.3-alpine
+    # 1 or 3. Change it only through a backup and a restore.
+    replicas: 1
+    # A kubernetes.io/tls Secret with ca.crt, for paddock-nats and *.paddock-nats-peers. It is also the default caSecret.
+    tlsSecret: ""
+    storage:
+      size: 20Gi
+      className: ""
+    resources:
+      requests: {cpu: 100m, memory: 512Mi}
+      limits: {memory: 2Gi}
+
+# The admission policies that keep job code on its cluster's nodes. Turn this off only if you install them otherwise.
+admissionPolicies: true
+
+# Both need the Prometheus operator.
+monitoring:
+  serviceMonitor: false
+  alertRules: false
+  # What your Prometheus selects them by.
+  labels: {}
