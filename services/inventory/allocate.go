@@ -38,7 +38,11 @@ func allocate(r ledger.Reader, earlier *earlier, assign *events.Assign) allocati
 			if taken[name] {
 				obstacle = "is named for two roles"
 			}
-			if wait := cmp.Or(earlier.mayChange(name), soonFree(n, earlier, assign)); wait != "" {
+			wait := cmp.Or(earlier.mayChange(name), soonFree(n, earlier, assign))
+			if wait == "" && obstacle == "" {
+				wait = earlier.mayClaim(n)
+			}
+			if wait != "" {
 				result.wait = wait
 			} else if obstacle == "" {
 				take(n, want.Role)
@@ -62,6 +66,15 @@ func allocate(r ledger.Reader, earlier *earlier, assign *events.Assign) allocati
 	if len(offered) < byCount {
 		return shortfall(r, earlier, assign, byCount, len(offered))
 	}
+	offered = slices.DeleteFunc(offered, func(n *records.Node) bool {
+		wait := earlier.mayClaim(n)
+		result.wait = cmp.Or(result.wait, wait)
+		return wait != ""
+	})
+	if len(offered) < byCount {
+		return result
+	}
+	result.wait = ""
 	// Nodes with taints of their own are scarce, so they go last.
 	slices.SortStableFunc(offered, func(a, b *records.Node) int { return cmp.Compare(len(a.Taints), len(b.Taints)) })
 	for _, want := range assign.Wants {

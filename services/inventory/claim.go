@@ -53,9 +53,12 @@ func decideClaim(tx *ledger.Tx, id string) {
 	case op == nil || op.Ended():
 		result.refusal = events.Errorf(events.NodeUnavailable, "the operation ended before its nodes were claimed")
 	case !operation.TakenIn(tx, op, records.Inventory):
-		return // a matter of moments, and not worth a commit
+		return
 	default:
-		result = allocate(tx, earlierThan(tx, op), &c.Assign)
+		earlier := earlierThan(tx, op)
+		if result = allocate(tx, earlier, &c.Assign); result.wait != "" && earlier.age < reconsiderEvery {
+			return // most waits are a matter of moments, and not worth a commit
+		}
 	}
 	switch {
 	case result.wait != "":

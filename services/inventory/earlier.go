@@ -3,6 +3,7 @@ package inventory
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/ledger"
@@ -16,23 +17,29 @@ import (
 type earlier struct {
 	r  ledger.Reader
 	op *records.Operation
-	// intake is read first: it vouches for the records read after it.
-	intake string
+	// age is how long ago the operation was accepted.
+	age time.Duration
+	// intake holds a reason to wait by cluster service. It is read first, since it vouches for what is read after it.
+	intake map[string]string
 	// requests caches the decoded requests by resource or noun.
 	requests map[string][]earlierRequest
 }
+
+// courtesy is how long an operation stands back for an earlier request that
+// might want its node but does not name it. That one may be stuck for long.
+const courtesy = 10 * time.Second
 
 type earlierRequest struct {
 	*records.Operation
 	request events.Request
 }
 
-func earlierThan(r ledger.Reader, op *records.Operation) *earlier {
-	e := &earlier{r: r, op: op, requests: map[string][]earlierRequest{}}
+func earlierThan(tx *ledger.Tx, op *records.Operation) *earlier {
+	e := &earlier{r: tx, op: op, age: tx.Now().Sub(op.CreatedAt), intake: map[string]string{}, requests: map[string][]earlierRequest{}}
 	for _, service := range []string{records.SparkCluster, records.StarRocksCluster} {
 		// A service that has never run is not part of this installation.
-		if ledger.Heads.Peek(r, service) != nil && !operation.TakenIn(r, op, service) {
-			e.intake = "Waiting for " + service + " to take in earlier requests"
+		if ledger.Heads.Peek(tx, service) != nil && !operation.TakenIn(tx, op, service) {
+			e.intake[service] = "Waiting for " + service + " to take in earlier requests"
 		}
 	}
 	return e
@@ -117,18 +124,29 @@ func (e *earlier) mayFree(n *records.Node) string {
 			return "Waiting for " + c.Key() + " to give " + n.NodeName + " back"
 		}
 	}
-	return e.intake
+	return e.intake[records.Taker(string(n.Cluster.Engine))]
 }
 
 // mayClaim is about a create or scale-out that has yet to be given its nodes.
 func (e *earlier) mayClaim(n *records.Node) string {
-	for _, q := range slices.Concat(e.on(string(events.Spark)), e.on(string(events.StarRocks))) {
-		claiming := q.Phase == events.OperationPending || q.Step == string(records.Checking) || q.Step == string(records.Claiming)
-		if claiming && e.wants(q, n) {
-			return q.reason()
+	for _, engine := range []events.Engine{events.Spark, events.StarRocks} {
+		for _, q := range e.on(string(engine)) {
+			if e.claiming(q) && e.wants(q, n) {
+				return q.reason()
+			}
+		}
+		if wait := e.intake[records.Taker(string(engine))]; wait != "" && e.age < courtesy {
+			return wait
 		}
 	}
-	return e.intake
+	return ""
+}
+
+func (e *earlier) claiming(q earlierRequest) bool {
+	if c := claims.Peek(e.r, q.OperationID); c != nil {
+		return len(c.Nodes) == 0
+	}
+	return q.Phase == events.OperationPending || q.Step == string(records.Checking) || q.Step == string(records.Claiming)
 }
 
 func (e *earlier) wants(q earlierRequest, n *records.Node) bool {
@@ -146,5 +164,5 @@ func (e *earlier) wants(q earlierRequest, n *records.Node) bool {
 	if c := records.Clusters.Peek(e.r, q.ResourceRef); asked.Selector == nil && c != nil && !c.Ended() {
 		asked.Selector = c.Selector
 	}
-	return slices.Contains(asked.NodeIDs, n.NodeName) || asked.Count > 0 && matches(asked.Selector, n)
+	return slices.Contains(asked.NodeIDs, n.NodeName) || asked.Count > 0 && e.age < courtesy && matches(asked.Selector, n)
 }

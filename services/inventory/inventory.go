@@ -4,7 +4,6 @@
 package inventory
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/kube"
-	"github.com/paddock-project/paddock/pkg/ledger"
 	"github.com/paddock-project/paddock/pkg/operation"
 	"github.com/paddock-project/paddock/pkg/records"
 	"github.com/paddock-project/paddock/pkg/service"
@@ -120,42 +118,4 @@ func (inv *inventory) onPodsChanged(kubernetesNodeName string) {
 			inv.wakeNode(n)
 		}
 	}
-}
-
-// reconsiderWaiters decides again on the claims and node requests that wait
-// for earlier requests, whenever something they may be waiting for has changed.
-func reconsiderWaiters(t *service.Term) {
-	queue := t.NewQueue()
-	wake := func() { queue.Wake("") }
-	records.Nodes.Watch(t.Context, t.Store, func(_, _ *records.Node) { wake() })
-	records.Clusters.Watch(t.Context, t.Store, func(_, _ *records.Cluster) { wake() })
-	records.Operations.Watch(t.Context, t.Store, func(before, _ *records.Operation) {
-		if before != nil && before.Queued() {
-			wake()
-		}
-	})
-	drains.Watch(t.Context, t.Store, func(_, _ *drain) { wake() })
-	operation.OnIntake(t, wake)
-	wake()
-	t.Reconcile(queue, service.Reconciler{Name: "waiters", Run: func(context.Context, string) error {
-		var again []func(*ledger.Tx)
-		for _, c := range pendingClaims(t.Store) {
-			again = append(again, func(tx *ledger.Tx) { decideClaim(tx, c.OperationID) })
-		}
-		for _, op := range operation.Queue(t.Store, "node") {
-			if op.Phase == events.OperationPending {
-				again = append(again, func(tx *ledger.Tx) { advanceNode(tx, op.ResourceRef) })
-			}
-		}
-		for i, fn := range again {
-			run := t.Submit
-			if i == len(again)-1 { // waiting for the last keeps the rounds apart
-				run = t.Commit
-			}
-			if err := run(fn); err != nil {
-				return err
-			}
-		}
-		return nil
-	}})
 }

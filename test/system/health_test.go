@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/test/harness"
@@ -36,7 +38,9 @@ func TestDeadMachinesLeaveAndOneThatReturnsIsCheckedFirst(t *testing.T) {
 	e := harness.Shared(t)
 	nodes := e.Pool(3)
 	c, namespace := e.SparkCluster("etl", nodes...), e.Namespace("others", nil)
-	survivor := e.RunPod(namespace, nodes[0])
+	survivor := e.NewPod(namespace, nodes[0])
+	survivor.Spec.RestartPolicy = corev1.RestartPolicyAlways // so that it outlasts the reboot
+	survivor = e.AwaitPod(e.CreatePod(survivor), corev1.PodRunning)
 	e.RunPod(namespace, nodes[1])
 
 	e.KillNode(nodes[0])
@@ -52,7 +56,7 @@ func TestDeadMachinesLeaveAndOneThatReturnsIsCheckedFirst(t *testing.T) {
 	harness.AwaitEvent(e, events.OnNodeRecovered, events.NodeKey(nodes[0]))
 	e.Send(events.SparkCreate{ClusterName: e.Name("early"), NodeIDs: nodes[:1]}).Fails(events.NodeUnavailable)
 	assert.Contains(t, e.Node(nodes[0]).Message, survivor.Name)
-	e.ExitPod(survivor, 0)
+	require.NoError(t, e.Kube.CoreV1().Pods(namespace).Delete(e.Context(), survivor.Name, metav1.DeleteOptions{}))
 	e.Eventually(func(t *assert.CollectT) { assert.Empty(t, e.Node(nodes[0]).Message) })
 	e.SparkCluster("next", nodes[0])
 }
