@@ -31,6 +31,9 @@ lint: $(LINT) ## Run go vet and golangci-lint
 	go vet $(PACKAGES)
 	$(LINT) run --allow-serial-runners $(PACKAGES)
 
+generate: ## Write the JSON Schemas and the AsyncAPI and OpenAPI documents from the Go types
+	go run ./test/cmd/paddock-apidoc
+
 fmt: $(LINT) ## Format the Go code
 	$(LINT) fmt
 
@@ -40,4 +43,4 @@ $(LINT):
 	fi; \
 	GOBIN=$(LINT_DIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
-.PHONY: help build demo dev test bench lint fmt
+.PHONY: help build demo dev test bench lint generate fmt

@@ -128,7 +128,7 @@ func (g *Gateway) serve(ctx context.Context, handler http.Handler) error {
 		return err
 	}
 	server := &http.Server{
-		Handler: handler, ErrorLog: errorLog, MaxHeaderBytes: maxHeaderBytes,
+		Handler: handler, ErrorLog: errorLog, ConnState: limitConnections(ctx), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: g.options.HeaderTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 	}
 	ended := make(chan error, 1)
@@ -138,9 +138,9 @@ func (g *Gateway) serve(ctx context.Context, handler http.Handler) error {
 		return fmt.Errorf("%s: %w", Name, err)
 	case <-ctx.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if server.Shutdown(ctx) != nil { // whoever is cut off has had no 202, and sends again
+	if server.Shutdown(grace) != nil { // whoever is cut off has had no 202, and sends again
 		return server.Close()
 	}
 	return nil

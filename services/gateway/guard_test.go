@@ -57,7 +57,7 @@ func TestATokenIsNeededOnceThereAreAny(t *testing.T) {
 	c.post(eventsPath+"?access_token="+secretOf("etl"), event).accepted()
 	assert.True(t, c.as("next").post(eventsPath, event).accepted().Repeated, "a token keeps its ids across a rotation")
 	c.post(eventsPath+"?access_token="+secretOf("bi"), event).refused(403, "type")
-	assert.NotContains(t, fmt.Sprint(r.logs.All()), "Secret00")
+	r.assertNoSecretIsLogged()
 }
 
 func TestATokenSendsOnlyItsOwn(t *testing.T) {

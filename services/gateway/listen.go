@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
 )
 
 // maxConnections also bounds the calls in progress, since only HTTP/1.1 is offered.
@@ -40,10 +40,31 @@ func (g *Gateway) listen(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the gateway cannot listen; give --http-listen another address: %w", err)
 	}
-	if listener = netutil.LimitListener(listener, maxConnections); secure != nil {
+	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
 	return listener, nil
+}
+
+// limitConnections returns a server's ConnState, which holds up its accepting
+// while it is full. A limiting listener would hide CloseWrite from the server,
+// and a caller that is refused in mid-body would see a reset, not the reason.
+func limitConnections(ctx context.Context) func(net.Conn, http.ConnState) {
+	open := make(chan struct{}, maxConnections)
+	return func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			select {
+			case open <- struct{}{}:
+			case <-ctx.Done():
+			}
+		case http.StateClosed:
+			select {
+			case <-open:
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 // tlsConfig returns nil for plain HTTP.

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxBatch      = 100
+	// MaxBatch is how many CloudEvents one call may send.
+	MaxBatch      = 100
 	maxUnverified = 64
 )
 
@@ -57,8 +58,8 @@ func (a *api) postBatch(w http.ResponseWriter, r *http.Request, grant *access.Gr
 	if json.Unmarshal(text, &members) != nil || members == nil {
 		return events.Errorf(events.InvalidRequest, "a batch must be a JSON array of CloudEvents")
 	}
-	if len(members) > maxBatch {
-		return refuse(http.StatusRequestEntityTooLarge, events.InvalidRequest, "the batch has %d events, and the limit is %d", len(members), maxBatch)
+	if len(members) > MaxBatch {
+		return refuse(http.StatusRequestEntityTooLarge, events.InvalidRequest, "the batch has %d events, and the limit is %d", len(members), MaxBatch)
 	}
 	envelopes := make([]events.Envelope, len(members))
 	for i, member := range members {

@@ -63,7 +63,7 @@ func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
 	c.request("job.starrocks", "", sql(events.MaxRequestBytes)).refused(413, "")
 	c.with("Transfer-Encoding: chunked").request("job.starrocks", "", sql(events.MaxRequestBytes)).refused(413, "")
 	c.request("job.starrocks", "", sql(events.MaxRequestBytes-60)).refused(413, "")
-	c.batch(slices.Repeat([]string{"{}"}, maxBatch+1)...).refused(413, "")
+	c.batch(slices.Repeat([]string{"{}"}, MaxBatch+1)...).refused(413, "")
 	assert.Empty(t, r.requests())
 	c.request("job.starrocks", "", sql(events.MaxRequestBytes-400)).accepted()
 }

@@ -114,6 +114,12 @@ func (r *rig) takeIn() {
 // secretOf is the secret in the file of a name. It is base64, so that it can also sign.
 func secretOf(name string) string { return (name + strings.Repeat("Secret00", 4))[:32] }
 
+func (r *rig) assertNoSecretIsLogged() {
+	for _, entry := range r.logs.All() {
+		assert.NotContains(r.t, fmt.Sprint(entry.Message, entry.ContextMap()), "Secret00")
+	}
+}
+
 var secretFiles = regexp.MustCompile(`file: (\w+)`)
 
 // writeConfig also writes the secrets' files that the text names.
