@@ -1,6 +1,7 @@
 package records
 
 import (
+	"slices"
 	"time"
 
 	"github.com/paddock-project/paddock/events"
@@ -35,6 +36,13 @@ type Taint struct {
 	Key    string `json:"key"`
 	Value  string `json:"value,omitempty"`
 	Effect string `json:"effect"`
+}
+
+// ToleratedBy reports whether pods with these tolerations may pass the taint.
+func (taint Taint) ToleratedBy(tolerations []events.Toleration) bool {
+	return slices.ContainsFunc(tolerations, func(t events.Toleration) bool {
+		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && (t.Operator == "Exists" || t.Value == taint.Value)
+	})
 }
 
 // Loan is a node's current assignment.

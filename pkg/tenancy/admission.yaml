@@ -182,6 +182,11 @@ spec:
       message: a pod cannot be moved to another job
       reason: Forbidden
     - expression: >-
+        object == null || request.resource.resource != 'pods' ||
+        object.metadata.?finalizers.orValue([]).all(f, oldObject != null && f in oldObject.metadata.?finalizers.orValue([]))
+      message: a job cannot give a pod a finalizer, which would keep it on its node
+      reason: Forbidden
+    - expression: >-
         object == null || request.resource.resource != 'services' ||
         (object.spec.type == 'ClusterIP' && size(object.spec.?externalIPs.orValue([])) == 0)
       message: a job's Services are of type ClusterIP, without externalIPs

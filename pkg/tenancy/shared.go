@@ -154,6 +154,10 @@ func holdsSSHKeys(secret *corev1.Secret) bool {
 
 func (t *Tenancy) checkShared(ctx context.Context, c *lifecycle.Cluster) error {
 	for _, ref := range referencesOf(c.Wanted()) {
+		// One that was withdrawn from a running cluster does not stand in the way of other changes.
+		if !creating(c.Cluster) && includes(referencesOf(&c.ClusterSettings), ref.kind, ref.name) {
+			continue
+		}
 		if _, err := t.source(ctx, c.Cluster, ref); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/kube"
 	"github.com/paddock-project/paddock/pkg/lifecycle"
 	"github.com/paddock-project/paddock/pkg/records"
@@ -80,8 +81,7 @@ func (t *Tenancy) onCluster(before, after *records.Cluster) {
 		t.withheld.Delete(after.UID)
 	}
 	if before == nil || before.UID != after.UID || before.Ended() != after.Ended() {
-		// The store is not read from its own callback.
-		go t.wakeListeners(after.Key())
+		t.wakeListeners(after.Key())
 	}
 }
 
@@ -93,9 +93,12 @@ func (t *Tenancy) wakeListeners(key string) {
 	}
 }
 
-// Check refuses a create or update whose namespace, Secrets or ConfigMaps
-// it cannot have. It waits for an earlier cluster's namespace to go.
+// Check refuses a create or update whose namespace, Secrets, ConfigMaps or
+// nodes it could not use. It waits for an earlier cluster's namespace to go.
 func (t *Tenancy) Check(ctx context.Context, c *lifecycle.Cluster) error {
+	if err := t.checkTolerations(c.Cluster); err != nil {
+		return err
+	}
 	if err := t.checkShared(ctx, c); err != nil {
 		return err
 	}
@@ -107,6 +110,18 @@ func (t *Tenancy) Check(ctx context.Context, c *lifecycle.Cluster) error {
 		return err
 	}
 	return c.Warn(t.admission.warnings(ctx)...)
+}
+
+// checkTolerations refuses an update that would shut the cluster's pods out of one of its nodes.
+func (t *Tenancy) checkTolerations(c *records.Cluster) error {
+	for _, node := range records.Nodes.Find(t.term.Store, c.UID) {
+		for _, taint := range node.Taints {
+			if taint.ToleratedBy(c.Tolerations) && !taint.ToleratedBy(c.Wanted().Tolerations) {
+				return events.FieldErrorf("tolerations", "the cluster's node %s has the taint %s; keep tolerating it, or scale the node in first", node.NodeName, taint.Key)
+			}
+		}
+	}
+	return nil
 }
 
 // Ensure creates and repairs the namespace and what Tenancy keeps in it. While

@@ -114,15 +114,11 @@ func unfit(n *records.Node, assign *events.Assign) string {
 		return "is cordoned"
 	}
 	for _, taint := range n.Taints {
-		if !slices.ContainsFunc(assign.Tolerations, func(t events.Toleration) bool { return tolerates(t, taint) }) {
+		if !taint.ToleratedBy(assign.Tolerations) {
 			return fmt.Sprintf("has the taint %s=%s:%s, which the cluster does not tolerate", taint.Key, taint.Value, taint.Effect)
 		}
 	}
 	return ""
-}
-
-func tolerates(t events.Toleration, taint records.Taint) bool {
-	return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && (t.Operator == "Exists" || t.Value == taint.Value)
 }
 
 // matches looks at the labels given to Paddock first, then at the Node object's.

@@ -32,7 +32,7 @@ func (*Service) Name() string { return records.SparkCluster }
 // Flags implements service.Service.
 func (s *Service) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.cacheDir, "node-cache-dir", "/var/lib/paddock", "`directory` on each node under which Spark packages are cached")
-	flags.DurationVar(&s.pullPatience, "image-pull-patience", 15*time.Second, "how long a Spark image may keep failing to pull before the operation fails")
+	flags.DurationVar(&s.pullPatience, "image-pull-patience", 15*time.Second, "how long a Spark image may keep failing to pull or start before the operation fails")
 }
 
 // Start implements service.Service.
@@ -68,7 +68,11 @@ func (e *engine) Check(ctx context.Context, c *lifecycle.Cluster) error {
 
 // Ensure implements lifecycle.Engine.
 func (e *engine) Ensure(ctx context.Context, c *lifecycle.Cluster) error {
-	if err := e.tenancy.Ensure(ctx, c, driverAccount(c.Cluster), driverRole(c.Cluster), driverBinding(c.Cluster)); err != nil {
+	if err := e.tenancy.Ensure(ctx, c, driverAccount(c.Cluster), driverRole(c.Cluster)); err != nil {
+		return err
+	}
+	// Only an administrator may bind a role that does not exist yet.
+	if _, err := e.keeper.Apply(ctx, driverBinding(c.Cluster)); err != nil {
 		return err
 	}
 	if err := e.ensureCacheVolume(ctx, c.Cluster); err != nil {

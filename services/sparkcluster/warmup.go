@@ -39,6 +39,8 @@ type progress struct {
 	// created holds, by pod name, when a pod that the cache has yet to show was made.
 	created map[string]time.Time
 	stuck   map[string]*stuck
+	// refusedSince is when Kubernetes began to forbid the pods.
+	refusedSince time.Time
 }
 
 // stuck is a container that the kubelet keeps failing to pull or create.
@@ -118,7 +120,7 @@ func (w *warmer) progressOf(c *records.Cluster) *progress {
 	if known, ok := w.progress.Load(c.UID); ok && known.(*progress).operationID == c.Change.OperationID {
 		return known.(*progress)
 	}
-	p := &progress{c.Change.OperationID, map[string]time.Time{}, map[string]*stuck{}}
+	p := &progress{operationID: c.Change.OperationID, created: map[string]time.Time{}, stuck: map[string]*stuck{}}
 	w.progress.Store(c.UID, p)
 	return p
 }
@@ -148,25 +150,30 @@ func (w *warmer) startMissing(ctx context.Context, c *records.Cluster, p *progre
 			delete(p.created, name)
 		} else if time.Since(p.created[name]) >= cacheLag {
 			p.created[name] = time.Now()
-			writes.Go(func() error { return w.start(ctx, warmUpPod(c, member, account), member.NodeName) })
+			writes.Go(func() error {
+				_, err := w.client.CoreV1().Pods(c.Namespace).Create(ctx, warmUpPod(c, member, account), metav1.CreateOptions{FieldManager: kube.FieldManager})
+				if apierrors.IsAlreadyExists(err) {
+					return nil
+				}
+				return err
+			})
 		}
 	}
 	err := writes.Wait()
-	if err != nil {
-		clear(p.created)
-	}
-	return err
-}
-
-func (w *warmer) start(ctx context.Context, pod *corev1.Pod, node string) error {
-	_, err := w.client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{FieldManager: kube.FieldManager})
-	switch {
-	case err == nil || apierrors.IsAlreadyExists(err):
+	if err == nil {
+		p.refusedSince = time.Time{}
 		return nil
-	case apierrors.IsInvalid(err):
-		return events.Errorf(events.ProvisioningFailed, "Kubernetes refused the pod that warms %s: %v", node, err)
 	}
-	return fmt.Errorf("start the pod that warms %s: %w", node, err)
+	clear(p.created)
+	// A refusal may pass, as when a quota frees up; one by Pod Security never does.
+	refused := apierrors.IsForbidden(err)
+	if refused && p.refusedSince.IsZero() {
+		p.refusedSince = time.Now()
+	}
+	if apierrors.IsInvalid(err) || refused && time.Since(p.refusedSince) >= w.patience {
+		return events.Errorf(events.ProvisioningFailed, "Kubernetes refuses the pods that warm the nodes: %v", err)
+	}
+	return fmt.Errorf("start the pods that warm the nodes: %w", err)
 }
 
 // await sums the pods up: the first failure, or else the first wait.

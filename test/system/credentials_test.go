@@ -2,7 +2,10 @@ package system
 
 import (
 	"encoding/json"
+	"fmt"
+	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,6 +77,7 @@ func TestCredentialsFollowTheirSource(t *testing.T) {
 	awaitBucket(nil)
 	assert.Contains(t, harness.AwaitEvent(e, events.OnClusterDegraded, "spark/"+name).Message, bucket)
 	e.Send(harness.SparkJob(name)).Succeeds()
+	e.SendJSON("spark.update", `{"clusterName":%q,"labels":{"team":"search"}}`, name).Succeeds()
 
 	editObject(e, source, `{"metadata":{"annotations":{"paddock.io/clusters":"spark/*"}}}`)
 	awaitBucket(rotated)
@@ -89,6 +93,27 @@ func TestCredentialsFollowTheirSource(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(story), bucket)
 	assert.NotRegexp(t, "first-value|second-value", string(story))
+}
+
+func TestASecretThatAMachineIsReachedWithIsNeverShared(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // never answers, so the node stays Provisioning
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, silent.Close()) }()
+	secret := lendSecret(e, "login", "", "password", "v")
+	path := "/api/v1/namespaces/" + sourcesNamespace + "/secrets/" + secret
+	editObject(e, path, fmt.Sprintf(`{"metadata":{"annotations":null},"stringData":{"username":"root","port":"%d"}}`, silent.Addr().(*net.TCPAddr).Port))
+	add := e.Send(events.NodeAdd{NodeName: e.Name("machine"), Address: "127.0.0.1", SSHSecretRef: secret})
+	require.NoError(t, silent.(*net.TCPListener).SetDeadline(time.Now().Add(harness.Patience)))
+	connection, err := silent.Accept()
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, connection.Close()) }()
+
+	editObject(e, path, `{"metadata":{"annotations":{"paddock.io/clusters":"*"}}}`)
+	create := e.Send(events.SparkCreate{ClusterName: e.Name("etl"), NodeIDs: e.Pool(1), ClusterOptions: events.ClusterOptions{Secrets: []string{secret}}})
+	assert.Contains(t, create.Fails(events.Forbidden).Message, "SSH")
+	add.Cancel().Ends()
 }
 
 func TestCredentialsThatAreNotLentAreRefused(t *testing.T) {

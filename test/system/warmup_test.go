@@ -135,6 +135,18 @@ func TestABadImageOrPackageGivesTheNodesBack(t *testing.T) {
 	}
 }
 
+func TestARestrictedNamespaceCanPullAnImageButNotCachePackages(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	name, namespace := e.Name("etl"), e.Namespace("strict", map[string]string{kube.ClustersAnnotation: "*"})
+	editObject(e, "/api/v1/namespaces/"+namespace, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
+	e.Send(events.SparkCreate{
+		ClusterName: name, NodeIDs: e.Pool(1), SparkConfig: &events.SparkConfig{Image: "spark:4"}, ClusterOptions: events.ClusterOptions{Namespace: namespace},
+	}).Succeeds()
+	update := e.SendJSON("spark.update", `{"clusterName":%q,"sparkConfig":{"packages":["example:lib:1"]}}`, name)
+	assert.Contains(t, update.Fails(events.ProvisioningFailed).Message, "PodSecurity")
+}
+
 func TestAnUpdateWarmsFirstAndAFailedOneChangesNothing(t *testing.T) {
 	t.Parallel()
 	e := harness.Shared(t)
@@ -181,6 +193,8 @@ func TestPodsTolerateTheirNodesOwnTaints(t *testing.T) {
 		ClusterOptions: events.ClusterOptions{Selector: e.Selector(), Tolerations: []events.Toleration{{Key: "nvidia.com/gpu", Operator: "Exists"}}},
 	}).Succeeds()
 	assert.Equal(t, []string{node}, warmUps.nodes("spark:gpu"))
+
+	assert.Contains(t, e.SendJSON("spark.update", `{"clusterName":%q,"tolerations":null}`, name).Fails(events.InvalidRequest).Message, node)
 
 	job := plainSparkJob(e, name)
 	namespace := e.Driver(job.ID).Namespace

@@ -1,0 +1,100 @@
+package sparkcluster
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/records"
+)
+
+func TestOnlyAChangeHasColdMembers(t *testing.T) {
+	update := func(config events.SparkConfig) *records.Change {
+		return &records.Change{Kind: records.Update, Step: records.Provisioning, Settings: &events.ClusterSettings{SparkConfig: &config}}
+	}
+	active, joining := records.Member{State: records.Active}, records.Member{State: records.Joining}
+	for name, test := range map[string]struct {
+		change *records.Change
+		want   []records.Member
+	}{
+		"at rest":          {},
+		"scale-out":        {&records.Change{Kind: records.ScaleOut, Step: records.Provisioning}, []records.Member{joining}},
+		"scale-out undone": {change: &records.Change{Kind: records.ScaleOut, Step: records.Draining}},
+		"new image":        {update(events.SparkConfig{Image: "b"}), []records.Member{active}},
+		"new packages":     {update(events.SparkConfig{Image: "a", SparkConf: map[string]string{"spark.jars.packages": "a:b:1"}}), []records.Member{active}},
+		"new setting":      {change: update(events.SparkConfig{Image: "a", SparkConf: map[string]string{"spark.a": "1"}})},
+		"no more image":    {change: update(events.SparkConfig{})},
+	} {
+		c := &records.Cluster{Members: []records.Member{active, joining}, Change: test.change}
+		c.SparkConfig = &events.SparkConfig{Image: "a"}
+		assert.Equal(t, test.want, cold(c), name)
+	}
+}
+
+func TestStateOfGivesTheRealReason(t *testing.T) {
+	container := func(state corev1.ContainerState) corev1.PodStatus {
+		return corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "sidecar"}, {Name: warmUp, State: state}}}
+	}
+	waiting := func(reason string) corev1.PodStatus {
+		return container(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: "why"}})
+	}
+	for want, status := range map[podState]corev1.PodStatus{
+		{working, "pulling the image"}:       waiting("ContainerCreating"),
+		{failing, "ErrImagePull: why"}:       waiting("ErrImagePull"),
+		{failed, "InvalidImageName: why"}:    waiting("InvalidImageName"),
+		{warm, ""}:                           container(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}),
+		{failed, "exit code 137: OOMKilled"}: container(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}}),
+		{failed, "Evicted: no disk"}:         {Phase: corev1.PodFailed, Reason: "Evicted", Message: "no disk"},
+		{working, "Unschedulable: taint"}:    {Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable", Message: "taint"}}},
+	} {
+		assert.Equal(t, want, stateOf(&corev1.Pod{Status: status}))
+	}
+}
+
+// The lab runs the script with Spark itself. This stand-in caches its arguments, or fails.
+const fakeSubmit = `#!/bin/sh
+case "$*" in *absent*) echo noise; echo 'Exception: unresolved dependency'; echo '  at frame'; exit 1;; esac
+cache=${4#spark.jars.ivy=}/cache
+mkdir -p "$cache" && printf '%s\n' "$@" >"$cache/arguments"
+`
+
+func TestTheScriptReplacesAllButTheCacheInUse(t *testing.T) {
+	home, root := t.TempDir(), t.TempDir()
+	for _, dir := range []string{home + "/bin", root + "/in-use", root + "/.earlier", root + "/new", root + "/fill/planted"} {
+		require.NoError(t, os.MkdirAll(dir, 0o750))
+	}
+	require.NoError(t, os.WriteFile(home+"/bin/spark-submit", []byte(fakeSubmit), 0o700)) //nolint:gosec // it has to run
+	run := func(fill, option string) (string, error) {
+		script := exec.CommandContext(t.Context(), "/bin/sh", "-c", warmUpScript, warmUp, root, fill, "in-use", option)
+		script.Env = append(os.Environ(), "SPARK_HOME="+home, "TMPDIR="+home)
+		output, err := script.CombinedOutput()
+		return string(output), err
+	}
+
+	const text = "a b; $(false) '\"*"
+	output, err := run("fill", text)
+	require.NoError(t, err, output)
+	arguments, err := os.ReadFile(filepath.Join(root, "fill", "cache", "arguments"))
+	require.NoError(t, err)
+	assert.Contains(t, string(arguments), "\n"+text+"\n")
+	left, err := filepath.Glob(root + "/*")
+	require.NoError(t, err)
+	assert.Equal(t, []string{root + "/fill", root + "/in-use"}, left)
+	assert.NoDirExists(t, root+"/fill/planted")
+
+	output, err = run("next", "absent")
+	require.Error(t, err)
+	assert.Equal(t, "Exception: unresolved dependency\n", causeIn(output))
+	assert.DirExists(t, root+"/in-use")
+	assert.NoDirExists(t, root+"/next")
+}
+
+func TestVerbatim(t *testing.T) {
+	assert.Equal(t, "$1 $$(HOME) $$$$ $$$$(A)", verbatim("$1 $(HOME) $$ $$(A)"))
+}
