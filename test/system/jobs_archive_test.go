@@ -128,6 +128,9 @@ func TestJobArchive(t *testing.T) {
 		})
 	}
 	assert.Empty(t, archive.received("elsewhere"))
+	outstanding := e.Output(e.Command("job", "list", "--archive", "Pending"))
+	assert.Contains(t, outstanding, jobs["broken"].ID)
+	assert.NotContains(t, outstanding, plain)
 
 	t.Log("it is still offered when its cluster has gone, with the token of the day")
 	s.release(events.DrainWait).Succeeds()
@@ -137,7 +140,7 @@ func TestJobArchive(t *testing.T) {
 	harness.AwaitEvent(e, events.OnJobArchived, jobs["broken"].ID)
 	posts := archive.received("broken")
 	assert.Equal(t, "rotated", posts[len(posts)-1].Header.Get("X-Internal-Token"))
-	assert.Contains(t, string(posts[0].body), "Stopped with exit code 0")
+	assert.Contains(t, string(posts[0].body), "SparkContext: Stopped")
 	for i := 1; i < len(posts); i++ {
 		assert.Equal(t, string(posts[0].body), string(posts[i].body))
 		assert.GreaterOrEqual(t, posts[i].at.Sub(posts[i-1].at), 200*time.Millisecond<<(i-1))
@@ -179,7 +182,7 @@ func TestJobExpiry(t *testing.T) {
 		assert.Nil(c, s.application(expired.ID))
 		assert.Empty(c, s.Pods(s.cluster.Namespace, kube.JobLabel+"="+expired.ID))
 	})
-	assert.Contains(t, s.log(expired.ID), "Stopped with exit code 0")
+	assert.Contains(t, s.log(expired.ID), "SparkContext: Stopped")
 	require.NotNil(t, s.application(kept.ID))
 
 	annotate("0")

@@ -106,15 +106,15 @@ func (s jobSite) requireStopped(id string) {
 	}
 }
 
-func (s jobSite) readLog(id string, attempt int) (string, error) {
+func (s jobSite) readLog(id string) (string, error) {
 	var log strings.Builder
-	err := s.Client.JobLog(s.Context(), events.LogQuery{OperationID: id, Attempt: attempt}, &log)
+	err := s.Client.JobLog(s.Context(), events.LogQuery{OperationID: id}, &log)
 	return log.String(), err
 }
 
 func (s jobSite) log(id string) string {
 	s.T.Helper()
-	log, err := s.readLog(id, 0)
+	log, err := s.readLog(id)
 	require.NoError(s.T, err)
 	return log
 }

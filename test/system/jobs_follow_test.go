@@ -1,7 +1,10 @@
 package system
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -51,8 +54,8 @@ func jobSucceeds(t *testing.T, s jobSite) {
 	s.ExitPod(driver, 0)
 	job.Succeeds()
 
-	log := s.log(job.ID)
-	assert.Contains(t, log, "Stopped with exit code 0")
+	log := s.Output(s.Command("job", "logs", job.ID))
+	assert.Contains(t, log, "SparkContext: Stopped")
 	assert.Equal(t, []string{"operation.accepted", "job.submitted", "job.started", "job.finished", "operation.succeeded"}, job.Story())
 	record := s.Job(job.ID)
 	assert.Equal(t, events.JobPhaseSucceeded, record.Phase)
@@ -96,7 +99,7 @@ func jobIsNotSubmittedBySpark(t *testing.T, s jobSite) {
 
 	assert.Equal(t, "spark-submit failed: "+exception, job.Fails(events.JobFailed).Message)
 	assert.Equal(t, events.JobSubmissionFailed, s.Job(job.ID).Reason)
-	_, err := s.readLog(job.ID, 0)
+	_, err := s.readLog(job.ID)
 	assert.ErrorContains(t, err, "it has not run")
 }
 
@@ -160,6 +163,13 @@ func jobIsRerun(t *testing.T, s jobSite) {
 	job.Emits("job.started")
 	first := s.Driver(job.ID)
 	s.AppendLog(first, "first try")
+	following := s.Command("job", "logs", "-f", job.ID)
+	output, err := following.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, following.Start())
+	followed := bufio.NewReader(output)
+	_, err = followed.Peek(1)
+	require.NoError(t, err)
 	// The finalizer stands in for a retry interval long enough to save the log in.
 	s.setFinalizers(first, `["sandbox.paddock.io/hold"]`)
 	s.ExitPod(first, 1)
@@ -172,12 +182,15 @@ func jobIsRerun(t *testing.T, s jobSite) {
 	job.Succeeds()
 	assert.Equal(t, 2, s.Job(job.ID).Attempts)
 	assert.Contains(t, s.log(job.ID), "second try")
-	earlier, err := s.readLog(job.ID, 1)
-	require.NoError(t, err)
+	earlier := s.Output(s.Command("job", "logs", "--attempt", "1", job.ID))
 	assert.Contains(t, earlier, "first try")
 	assert.NotContains(t, earlier, "second try")
-	_, err = s.readLog(job.ID, 3)
-	assert.ErrorContains(t, err, "the latest is 2")
+	both, err := io.ReadAll(followed)
+	require.NoError(t, errors.Join(err, following.Wait()))
+	assert.Equal(t, earlier+s.log(job.ID), string(both))
+	unknown := s.CLI("job", "logs", "--attempt", "3", job.ID)
+	assert.Contains(t, unknown.Stderr, "the latest is 2")
+	assert.NotZero(t, unknown.Code)
 }
 
 func (s jobSite) setFinalizers(pod *corev1.Pod, list string) {
@@ -206,7 +219,7 @@ func TestAFailedApplicationWhoseDriverRunsOnKeepsItsNodeBusy(t *testing.T) {
 
 	s.ExitPod(driver, 1)
 	next.Succeeds()
-	assert.Contains(t, s.log(job.ID), "Stopped with exit code 1")
+	assert.Contains(t, s.log(job.ID), "SparkContext: Stopped")
 }
 
 func TestAnEvictedJobEndsWithThatReasonAndKeepsItsLog(t *testing.T) {

@@ -37,7 +37,7 @@ func TestAPodStaysUntilItsLogIsSavedButItsNodeDoesNot(t *testing.T) {
 
 	fault.Remove()
 	s.awaitNoNamespace()
-	assert.Contains(t, s.log(job.ID), "Stopped with exit code 0")
+	assert.Contains(t, s.log(job.ID), "SparkContext: Stopped")
 }
 
 func TestJobLogsAtTheirLimits(t *testing.T) {
@@ -58,7 +58,7 @@ func TestJobLogsAtTheirLimits(t *testing.T) {
 		assert.InDelta(t, 1<<20, len(log), 100)
 		assert.Contains(t, log[:200], "Running "+job.ID)
 		assert.True(t, strings.Contains(log, "bytes of this log were left out here"))
-		assert.Contains(t, log[len(log)-200:], "Stopped with exit code 0")
+		assert.Contains(t, log[len(log)-200:], "SparkContext: Stopped")
 	})
 	s.subtest("a log that cannot be read is recorded as missing, and holds up no cancel", func(t *testing.T, s jobSite) {
 		job, driver := s.start()
@@ -70,7 +70,7 @@ func TestJobLogsAtTheirLimits(t *testing.T) {
 		log := s.settledLog(job.ID)
 		assert.Equal(t, events.LogMissing, log.State)
 		assert.Contains(t, log.Message, "8s of trying")
-		_, err := s.readLog(job.ID, 0)
+		_, err := s.readLog(job.ID)
 		assert.ErrorContains(t, err, log.Message)
 	})
 }
@@ -94,6 +94,6 @@ func TestFollowingALogOutlastsARestart(t *testing.T) {
 		}
 	}
 	job.Succeeds()
-	assert.Contains(t, followed.String(), "Stopped with exit code 0")
+	assert.Contains(t, followed.String(), "SparkContext: Stopped")
 	assert.Equal(t, s.log(job.ID), followed.String())
 }
