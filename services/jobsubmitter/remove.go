@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,13 +47,10 @@ func (s *submitter) remove(ctx context.Context, job *records.Job) error {
 		running = running || (!kube.Finished(pod) && !stranded(s.Store, job, pod))
 	}
 	return s.change(job.OperationID, func(tx *ledger.Tx, job *records.Job) {
-		if record(tx, job, seen); running {
-			return
+		// The log is left for capture to settle: it may be saving the driver's last words.
+		if record(tx, job, seen); !running {
+			endAs(tx, job, *job.Stop)
 		}
-		if job.Driver != nil {
-			settleLog(job, "the driver was removed before its log could be saved")
-		}
-		endAs(tx, job, *job.Stop)
 	})
 }
 
@@ -76,7 +74,7 @@ func (s *submitter) letGo(ctx context.Context, id string, job *records.Job) erro
 		for _, object := range cache.Find(id) {
 			var err error
 			switch {
-			case job == nil && object.GetDeletionTimestamp() == nil: // unknown here, and in nobody's way
+			case job == nil && !s.abandoned(id, object):
 			case job != nil && job.LogPending:
 			case job != nil && job.ObjectUID == "" && isObjectOf(job, object):
 				// A create that had timed out landed after the job was stopped.
@@ -90,6 +88,24 @@ func (s *submitter) letGo(ctx context.Context, id string, job *records.Job) erro
 		}
 	}
 	return nil
+}
+
+// strangerPatience is how long the deletion of a job that has no record here is held up.
+const strangerPatience = 10 * time.Minute
+
+// abandoned reports whether to let an object go that has no record. It may be
+// from before a restore, or be that of another Paddock, which needs its finalizer.
+func (s *submitter) abandoned(id string, object metav1.Object) bool {
+	deleted := object.GetDeletionTimestamp()
+	if deleted == nil {
+		return false
+	}
+	due, cluster := deleted.Add(strangerPatience), object.GetLabels()[kube.ClusterUIDLabel]
+	if time.Now().After(due) || (cluster != "" && len(records.Clusters.Find(s.Store, cluster)) > 0) {
+		return true
+	}
+	s.follows.WakeAt(id, due)
+	return false
 }
 
 type patchStep struct {
