@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock-project/paddock/test/faultproxy"
@@ -26,17 +28,35 @@ func scriptOf(calls []faultproxy.Call) (script, error) {
 			write.Body = nil
 			continue
 		}
-		var object map[string]any
-		if err := json.Unmarshal(write.Body, &object); err != nil {
-			return nil, fmt.Errorf("the floor replays only JSON objects, and %s %s is none: %w", write.Method, write.URI, err)
+		var err error
+		if write.Body, err = repeatableJSON(write); err != nil {
+			return nil, fmt.Errorf("read the body of %s %s: %w", write.Method, write.URI, err)
 		}
-		if metadata, ok := object["metadata"].(map[string]any); ok {
-			delete(metadata, "resourceVersion")
-			delete(metadata, "uid")
-		}
-		write.Body, _ = json.Marshal(object) // it has just been JSON
+		write.ContentType = strings.Replace(write.ContentType, runtime.ContentTypeProtobuf, runtime.ContentTypeJSON, 1)
 	}
 	return calls, nil
+}
+
+// repeatableJSON returns a write's body as JSON, in which names can be replaced.
+func repeatableJSON(write faultproxy.Write) ([]byte, error) {
+	if write.ContentType == runtime.ContentTypeProtobuf {
+		object, _, err := scheme.Codecs.UniversalDeserializer().Decode(write.Body, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		if write.Body, err = json.Marshal(object); err != nil {
+			return nil, err
+		}
+	}
+	var object map[string]any
+	if err := json.Unmarshal(write.Body, &object); err != nil {
+		return nil, err
+	}
+	if metadata, ok := object["metadata"].(map[string]any); ok {
+		delete(metadata, "resourceVersion")
+		delete(metadata, "uid")
+	}
+	return json.Marshal(object)
 }
 
 // replay makes a script's writes as fast as their order allows: the namespace
@@ -45,22 +65,22 @@ func scriptOf(calls []faultproxy.Call) (script, error) {
 func (s script) replay(ctx context.Context, client rest.Interface, names ...string) error {
 	rename := strings.NewReplacer(append(names, "paddock", "floor")...)
 	var first script
-	var rest []script
+	var others []script
 	for _, call := range s {
-		same := slices.IndexFunc(rest, func(other script) bool { return other[0].Resource == call.Resource && other[0].Name == call.Name })
+		same := slices.IndexFunc(others, func(other script) bool { return other[0].Resource == call.Resource && other[0].Name == call.Name })
 		switch {
 		case call.Resource == "namespaces" && call.Verb != "delete":
 			first = append(first, call)
 		case same < 0:
-			rest = append(rest, script{call})
+			others = append(others, script{call})
 		default:
-			rest[same] = append(rest[same], call)
+			others[same] = append(others[same], call)
 		}
 	}
 	if err := first.inOrder(ctx, client, rename); err != nil {
 		return err
 	}
-	return inParallel(ctx, len(rest), func(ctx context.Context, i int) error { return rest[i].inOrder(ctx, client, rename) })
+	return inParallel(ctx, len(others), func(ctx context.Context, i int) error { return others[i].inOrder(ctx, client, rename) })
 }
 
 func (s script) inOrder(ctx context.Context, client rest.Interface, rename *strings.Replacer) error {

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/paddock-project/paddock/events"
@@ -41,6 +39,20 @@ func Run(ctx context.Context, out io.Writer, kubeClient kubernetes.Interface, na
 	}
 	s.await(succeeded, adds...)
 
+	etl, node := s.lendToSpark()
+	bi := s.lendToStarRocks(node)
+
+	s.title("Release both clusters")
+	s.do("spark.release", `{"clusterName":"etl"}`)
+	s.do("starrocks.release", `{"clusterName":"bi"}`)
+	s.check("every node is idle, and both namespaces are deleted", len(s.nodesOf(kube.Idle)) == Nodes && s.deleted(etl.Namespace) && s.deleted(bi.Namespace))
+
+	s.printf("\nAll checks passed. `make dev` leaves this system running, for you to try.\n")
+	return s.err
+}
+
+// lendToSpark returns the cluster, and the node that it has given back.
+func (s *stage) lendToSpark() (*events.Cluster, string) {
 	s.title("Lend two of them out as a Spark cluster")
 	s.do("spark.create", `{"clusterName":"etl","count":2,"sparkConfig":{"image":%q,"sparkVersion":"4.0.0"}}`, spark.Image)
 	etl := s.cluster(events.Spark, "etl")
@@ -61,7 +73,7 @@ func Run(ctx context.Context, out io.Writer, kubeClient kubernetes.Interface, na
 
 	s.title("Let the simulated job finish")
 	if s.err == nil {
-		s.ok(kubelet.ExitPod(ctx, kubeClient, driver, 0))
+		s.ok(kubelet.ExitPod(s.ctx, s.kube, driver, 0))
 	}
 	s.await(succeeded, job)
 
@@ -69,56 +81,37 @@ func Run(ctx context.Context, out io.Writer, kubeClient kubernetes.Interface, na
 	s.do("spark.scale-in", `{"clusterName":"etl","nodeIds":[%q]}`, node)
 	s.check(node+" is idle again", slices.Contains(s.nodesOf(kube.Idle), node))
 
-	s.title("Release the cluster")
-	s.do("spark.release", `{"clusterName":"etl"}`)
-	s.check("every node is idle, and the namespace is deleted", len(s.nodesOf(kube.Idle)) == Nodes && s.deleted(etl.Namespace))
-
-	s.printf("\nAll checks passed. `make dev` leaves this system running, for you to try.\n")
-	return s.err
+	return etl, node
 }
 
-func (s *stage) cluster(engine events.Engine, name string) *events.Cluster {
-	cluster, err := s.paddock.Cluster(s.ctx, engine, name)
-	if !s.ok(err) {
+func (s *stage) lendToStarRocks(node string) *events.Cluster {
+	s.title("Make a StarRocks cluster with " + node + " as one of its BEs, and store some rows")
+	others := slices.DeleteFunc(s.nodesOf(kube.Idle), func(idle string) bool { return idle == node })
+	if len(others) != 2 {
+		s.ok(fmt.Errorf("two more nodes should be idle, not %v", others))
 		return &events.Cluster{}
 	}
-	return cluster
+	s.do("starrocks.create", `{"clusterName":"bi","feNodeIds":[%q],"beNodeIds":[%q,%q],"starRocksConfig":{"version":"3.5.0"}}`, others[0], others[1], node)
+	s.sql(`CREATE DATABASE shop; CREATE TABLE shop.orders (id INT) DISTRIBUTED BY HASH(id) PROPERTIES('replication_num'='1'); INSERT INTO shop.orders VALUES (1), (2), (3)`)
+	bi := s.cluster(events.StarRocks, "bi")
+	s.check("in Kubernetes, "+node+" now belongs to the StarRocks cluster", slices.Contains(s.nodesOf(bi.UID), node))
+
+	s.title("Move " + node + " back to Spark. Its BE is decommissioned first")
+	s.do("starrocks.scale-in", `{"clusterName":"bi","nodeIds":[%q]}`, node)
+	s.do("spark.scale-out", `{"clusterName":"etl","nodeIds":[%q]}`, node)
+	count := s.sql(`SELECT COUNT(*) FROM shop.orders`)
+	s.check(node+" is Spark's again, and the three rows are still there",
+		slices.Contains(s.nodesOf(s.cluster(events.Spark, "etl").UID), node) && slices.Contains(strings.Fields(count), "3"))
+	return bi
 }
 
-func (s *stage) codeOf(operationID string) events.Code {
-	op, err := s.paddock.Operation(s.ctx, operationID)
-	if !s.ok(err) || op.Error == nil {
-		return ""
+// sql runs a job, and returns its log.
+func (s *stage) sql(statements string) string {
+	job := s.send("job.starrocks", `{"clusterName":"bi","jobSpec":{"sql":%q}}`, statements)
+	s.await(succeeded, job)
+	var log strings.Builder
+	if s.err == nil {
+		s.ok(s.paddock.JobLog(s.ctx, events.LogQuery{OperationID: job}, &log))
 	}
-	return op.Error.Code
-}
-
-// nodesOf returns the Nodes that have both an owner's label and its taint.
-func (s *stage) nodesOf(owner string) (names []string) {
-	nodes, err := s.kube.CoreV1().Nodes().List(s.ctx, metav1.ListOptions{LabelSelector: kube.OwnerKey + "=" + owner})
-	if !s.ok(err) {
-		return nil
-	}
-	for _, node := range nodes.Items {
-		if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == kube.OwnerKey && taint.Value == owner }) {
-			names = append(names, node.Name)
-		}
-	}
-	return names
-}
-
-func (s *stage) driver(namespace string) *corev1.Pod {
-	drivers, err := s.kube.CoreV1().Pods(namespace).List(s.ctx, metav1.ListOptions{LabelSelector: "spark-role=driver"})
-	if err == nil && len(drivers.Items) != 1 {
-		err = fmt.Errorf("the job has %d drivers", len(drivers.Items))
-	}
-	if !s.ok(err) {
-		return &corev1.Pod{}
-	}
-	return &drivers.Items[0]
-}
-
-func (s *stage) deleted(name string) bool {
-	namespace, err := s.kube.CoreV1().Namespaces().Get(s.ctx, name, metav1.GetOptions{})
-	return apierrors.IsNotFound(err) || s.ok(err) && namespace.DeletionTimestamp != nil
+	return log.String()
 }

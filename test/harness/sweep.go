@@ -26,12 +26,11 @@ func sweep(ctx context.Context, cluster *sandbox.Cluster, runID string) error {
 	core := func(resource string) schema.GroupVersionResource {
 		return schema.GroupVersionResource{Version: "v1", Resource: resource}
 	}
-	admission := schema.GroupVersion{Group: "admissionregistration.k8s.io", Version: "v1"}
 	var clusterUIDs []string
 	var errs []error
 	for _, resource := range []schema.GroupVersionResource{
 		core("nodes"), core("namespaces"), spark.Applications, core("pods"), core("persistentvolumeclaims"), core("secrets"), core("configmaps"),
-		core("persistentvolumes"), admission.WithResource("validatingadmissionpolicybindings"), admission.WithResource("validatingadmissionpolicies"),
+		core("persistentvolumes"),
 	} {
 		list, err := client.Resource(resource).List(ctx, metav1.ListOptions{})
 		if err != nil {

@@ -101,7 +101,7 @@ func (o *sandboxOptions) withPaddock(ctx context.Context, natsAddress string, us
 		// Inside the control plane's directory, so that no ledger outlives the cluster that it describes.
 		paddock, err := install.Start(ctx, install.Options{
 			Dir: filepath.Join(box.Dir(), "paddock"), Binary: binary, Kubeconfig: box.Kubeconfig, NATSAddress: natsAddress,
-			Flags: []string{"--log-format=console"},
+			Flags: []string{"--log-format=console", "--starrocks-poll-interval=200ms"},
 		})
 		if err != nil {
 			return err
