@@ -62,7 +62,10 @@ func NewCache[T Object, List runtime.Object](ctx context.Context, example T, sou
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			watcher, err := source.Watch(ctx, selected(o))
-			c.note(err)
+			// A server may refuse to stream the first listing. The informer then lists.
+			if o.SendInitialEvents == nil {
+				c.note(err)
+			}
 			return watcher, err
 		},
 	}, example, 0, cache.Indexers{termIndex: func(object any) ([]string, error) {

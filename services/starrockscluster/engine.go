@@ -3,7 +3,6 @@ package starrockscluster
 import (
 	"context"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,11 +35,11 @@ type memory struct {
 	session *session
 	// password is root's, as last seen to work. It restores a deleted Secret.
 	password string
-	// view is the last look at StarRocks, or nil with the reason in blind.
+	// view is the last look at StarRocks, or nil with the reason in blind. Before the first look, both are nil.
 	view  *view
 	blind error
-	// awaited says since when each starting member has been waited for, by operation and assignment.
-	awaited map[[2]string]time.Time
+	// awaited is by assignment id.
+	awaited map[string]vigil
 	drain   drainProgress
 	// announced is the last Kubernetes Event of each reason.
 	announced map[string]string

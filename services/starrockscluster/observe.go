@@ -24,17 +24,21 @@ import (
 const (
 	mostTroubles = 5
 	mostLogBytes = 300
+	// notReady is all that can be said of a pod that is starting.
+	notReady = "its pod is not ready"
 )
 
 // Observe implements lifecycle.Engine. It goes by the view that Ensure has just taken.
 func (e *engine) Observe(ctx context.Context, c *lifecycle.Cluster) lifecycle.Observation {
+	p, err := e.begin(ctx, c)
+	if err != nil || p.view == nil && p.blind == nil {
+		// A service that has only just started knows nothing new.
+		return lifecycle.Observation{
+			Unavailable: c.Health.Unavailable, Degraded: c.Health.Degraded, Endpoints: c.Endpoints, Components: c.Components, Again: e.pollInterval,
+		}
+	}
 	seen := e.tenancy.Observe(c)
 	seen.Again = e.healthInterval
-	p, err := e.begin(ctx, c)
-	if err != nil {
-		seen.Unavailable = err.Error()
-		return seen
-	}
 	ports := fePorts(c.Cluster)
 	address := func(key string) string { return net.JoinHostPort(queryHost(c.Cluster), strconv.Itoa(int(ports[key]))) }
 	seen.Endpoints = &events.Endpoints{MySQL: address(starrocks.QueryPort), HTTP: address(starrocks.FEHTTPPort), PasswordSecret: passwordSecret(c.Cluster)}
@@ -162,7 +166,7 @@ func podTrouble(m *member) string {
 			return "its pod cannot be scheduled: " + c.Message
 		}
 	}
-	return "its pod is not ready"
+	return notReady
 }
 
 // announceFailure repeats a failure as a Kubernetes Event, and returns err.

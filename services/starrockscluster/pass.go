@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -59,6 +58,8 @@ type pass struct {
 	cluster *lifecycle.Cluster
 	state   state
 	members []*member
+	// stored is the password in the cluster's own Secret, or empty.
+	stored string
 	// wanted differs from inForce only during an update. Only Ensure has them.
 	wanted, inForce blueprints
 }
@@ -89,7 +90,7 @@ func workloadName(a events.Assignment) string {
 }
 
 func (e *engine) begin(ctx context.Context, c *lifecycle.Cluster) (*pass, error) {
-	remembered, _ := e.memories.LoadOrStore(c.UID, &memory{awaited: map[[2]string]time.Time{}, announced: map[string]string{}})
+	remembered, _ := e.memories.LoadOrStore(c.UID, &memory{awaited: map[string]vigil{}, announced: map[string]string{}})
 	p := &pass{engine: e, memory: remembered.(*memory), cluster: c}
 	p.state = state{Ordinals: map[string]int32{}, Departures: map[string]departure{}}
 	if len(c.EngineState) > 0 {
@@ -97,7 +98,11 @@ func (e *engine) begin(ctx context.Context, c *lifecycle.Cluster) (*pass, error)
 			return nil, fmt.Errorf("read the cluster's state: %w", err)
 		}
 	}
-	if err := e.pods.AwaitFilled(ctx); err != nil {
+	err := e.pods.AwaitFilled(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if p.stored, err = p.readPassword(ctx); err != nil {
 		return nil, err
 	}
 	sets, err := e.keeper.Owned(ctx, statefulSets, c.UID)

@@ -39,8 +39,8 @@ func (e *engine) chosenPassword(ctx context.Context, c *lifecycle.Cluster) (stri
 	return password, nil
 }
 
-// storedPassword returns the password in the cluster's own Secret, or "".
-func (p *pass) storedPassword(ctx context.Context) (string, error) {
+// readPassword returns the password in the cluster's own Secret, or "".
+func (p *pass) readPassword(ctx context.Context) (string, error) {
 	owned, err := p.keeper.Owned(ctx, secrets, p.cluster.UID)
 	for _, secret := range owned {
 		if secret.GetName() == passwordSecret(p.cluster.Cluster) {
@@ -65,8 +65,8 @@ func (p *pass) storePassword(ctx context.Context, password string) error {
 
 // keepPassword makes sure that the cluster's Secret exists.
 func (p *pass) keepPassword(ctx context.Context) error {
-	if stored, err := p.storedPassword(ctx); err != nil || stored != "" {
-		return err
+	if p.stored != "" {
+		return nil
 	}
 	if p.password != "" {
 		return p.storePassword(ctx, p.password)
@@ -83,17 +83,13 @@ func (p *pass) keepPassword(ctx context.Context) error {
 
 // passwords returns what root's password may be, likeliest first. A change of
 // password and its Secret are two steps, and the service can die between them.
-func (p *pass) passwords(ctx context.Context) ([]string, error) {
-	stored, err := p.storedPassword(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (p *pass) passwords(ctx context.Context) []string {
 	chosen, _ := p.chosenPassword(ctx, p.cluster) // settlePassword reports it; the stored one may still work
-	candidates := slices.Compact(slices.DeleteFunc([]string{stored, p.password, chosen}, func(s string) bool { return s == "" }))
+	candidates := slices.Compact(slices.DeleteFunc([]string{p.stored, p.password, chosen}, func(s string) bool { return s == "" }))
 	if !p.state.founded() || len(candidates) == 0 {
 		candidates = append(candidates, "")
 	}
-	return candidates, nil
+	return candidates
 }
 
 // settlePassword gives root the password that it should have, and stores it. It needs a view.
@@ -102,11 +98,7 @@ func (p *pass) settlePassword(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stored, err := p.storedPassword(ctx)
-	if err != nil {
-		return err
-	}
-	wanted := cmp.Or(chosen, p.session.password, stored, p.password)
+	wanted := cmp.Or(chosen, p.session.password, p.stored, p.password)
 	if wanted != p.session.password {
 		if err := p.alter(func(fe *starrocks.Client) error { return fe.SetPassword(ctx, wanted) }); err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -110,31 +109,4 @@ func (p *pass) prune(ctx context.Context) error {
 		b := p.wanted[events.Role(conf.GetLabels()[starrocks.RoleLabel])]
 		return b != nil && conf.GetName() != b.confName
 	})
-}
-
-// await returns nil once some members are alive, and fails if one that has been started takes too long.
-func (p *pass) await(members []*member) error {
-	var operation string
-	if p.cluster.Change != nil {
-		operation = p.cluster.Change.OperationID
-	}
-	var worst error
-	// The FEs come first: while they are down, the BEs' troubles are only a symptom.
-	members = slices.SortedStableFunc(slices.Values(members), func(a, b *member) int { return cmp.Compare(b.Role, a.Role) })
-	for _, m := range members {
-		key, trouble := [2]string{operation, m.AssignmentID}, p.trouble(m)
-		if trouble == "" {
-			delete(p.awaited, key)
-			continue
-		}
-		if p.awaited[key].IsZero() || m.revision == "" {
-			p.awaited[key] = time.Now()
-		}
-		err := p.waiting("Waiting for %s: %s", m, trouble)
-		if time.Since(p.awaited[key]) > p.startTimeout {
-			err = events.Errorf(events.ProvisioningFailed, "%s has not come alive within %s: %s", m, p.startTimeout, trouble)
-		}
-		worst = gravest(worst, err)
-	}
-	return worst
 }

@@ -100,9 +100,9 @@ func (p *pass) ask(ctx context.Context, fe *member) (*view, error) {
 }
 
 // connect makes the session one with an FE.
-func (p *pass) connect(ctx context.Context, fe *member) error {
-	passwords, err := p.passwords(ctx)
-	if err == nil && (p.session == nil || p.session.pod != fe.pod.UID || p.session.password != passwords[0]) {
+func (p *pass) connect(ctx context.Context, fe *member) (err error) {
+	passwords := p.passwords(ctx)
+	if p.session == nil || p.session.pod != fe.pod.UID || p.session.password != passwords[0] {
 		p.hangUp()
 		p.session, err = p.login(ctx, fe, passwords)
 	}
