@@ -145,7 +145,10 @@ func (k *Keeper) write(ctx context.Context, key objectKey, desired, live *unstru
 		return applied, err
 	}
 	// An apply leaves the keys and list items that someone else added.
-	return objects.Update(ctx, restored(applied, desired), metav1.UpdateOptions{FieldManager: FieldManager})
+	if body, err = restoringPatch(applied, desired); err != nil {
+		return nil, err
+	}
+	return objects.Patch(ctx, key.name, types.JSONPatchType, body, metav1.PatchOptions{FieldManager: FieldManager})
 }
 
 func mayChange(live, desired *unstructured.Unstructured) error {

@@ -77,14 +77,24 @@ func contains(live, want any) bool {
 	}
 }
 
-// restored returns live with its differing lists and its exclusive content replaced.
-func restored(live, desired *unstructured.Unstructured) *unstructured.Unstructured {
-	live = live.DeepCopy()
-	for _, name := range exclusive[desired.GetKind()] {
-		delete(live.Object, name)
+// restoringPatch is a JSON patch that replaces live's differing lists and its
+// exclusive content. It carries live's resourceVersion, so it loses to a newer write.
+func restoringPatch(live, desired *unstructured.Unstructured) ([]byte, error) {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
 	}
-	overlay(live.Object, desired.DeepCopy().Object)
-	return live
+	restored := live.DeepCopy().Object
+	for _, name := range exclusive[desired.GetKind()] {
+		restored[name] = nil
+	}
+	overlay(restored, desired.DeepCopy().Object)
+	var patch []operation
+	for name, value := range restored {
+		patch = append(patch, operation{"add", "/" + name, value})
+	}
+	return json.Marshal(patch)
 }
 
 func overlay(live, want map[string]any) {
@@ -92,7 +102,7 @@ func overlay(live, want map[string]any) {
 		liveFields, liveIsMap := live[name].(map[string]any)
 		if fields, isMap := value.(map[string]any); isMap && liveIsMap {
 			overlay(liveFields, fields)
-		} else if _, present := live[name]; !present || !contains(live[name], value) {
+		} else if live[name] == nil || !contains(live[name], value) {
 			live[name] = value
 		}
 	}

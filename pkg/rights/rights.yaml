@@ -56,7 +56,7 @@
 - services: [spark-cluster]
   group: rbac.authorization.k8s.io
   resources: [roles, rolebindings]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 # A Spark driver's rights, which only one who has them can grant.
 - services: [spark-cluster]
   resources: [pods, configmaps, persistentvolumeclaims, services]

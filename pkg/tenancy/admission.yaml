@@ -188,7 +188,7 @@ spec:
       reason: Forbidden
     - expression: >-
         object == null || request.resource.resource != 'services' ||
-        (object.spec.type == 'ClusterIP' && size(object.spec.?externalIPs.orValue([])) == 0)
+        (dyn(object).spec.type == 'ClusterIP' && size(dyn(object).spec.?externalIPs.orValue([])) == 0)
       message: a job's Services are of type ClusterIP, without externalIPs
       reason: Forbidden
 ---
