@@ -24,6 +24,17 @@ dev: build ## Leave the same system running, and print commands to try on it
 test: ## Run the unit and system tests (RUN=Pattern for some of them)
 	go test -count=1 -timeout 20m $(if $(RUN),-run '$(RUN)') $(PACKAGES)
 
+e2e: bin/paddock-lab ## Test on real machines and real Spark (Debian, root, micromamba; RUN=Pattern)
+	go build -o bin/ ./cmd/paddock
+	go test -count=1 -v -timeout 60m -exec "'$(CURDIR)/bin/paddock-lab' run" $(if $(RUN),-run '$(RUN)') ./test/e2e
+
+lab: bin/paddock-lab ## Leave that lab running, with three bare machines (the same needs)
+	go build -o bin/ ./cmd/paddock
+	@bin/paddock-lab up
+
+bin/paddock-lab:
+	go build -o bin/ ./test/cmd/paddock-lab
+
 bench: ## Measure Paddock beside bare client-go (Linux; SCALE=0.05 for a quick look)
 	go run ./test/bench --scale $(or $(SCALE),1)
 
@@ -43,4 +54,4 @@ $(LINT):
 	fi; \
 	GOBIN=$(LINT_DIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
-.PHONY: help build demo dev test bench lint generate fmt
+.PHONY: help build demo dev test bench lint generate fmt e2e lab bin/paddock-lab

@@ -24,8 +24,8 @@ import (
 const (
 	// HubAddress is where machines and pods reach a program that runs in the lab.
 	HubAddress = "10.213.0.1"
-	// MachineNetwork holds the machines' addresses.
-	MachineNetwork = "10.213.0.0/24"
+	// Networks holds the addresses of machines, Services and pods.
+	Networks = "10.213.0.0/24,10.214.0.0/24,10.215.0.0/16"
 	// SSHSecret, in paddock-system, logs in to any machine as root.
 	SSHSecret = "lab-ssh"
 	// User logs in to any machine with Password, and may use sudo.

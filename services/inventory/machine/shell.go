@@ -30,7 +30,7 @@ const (
 	// answerPrefix sets a script's answers apart from what login scripts print.
 	answerPrefix = "paddock:"
 	maxOutput    = 64 << 10
-	shownLines   = 12
+	shownLines   = 14
 	shownBytes   = 2000
 )
 

@@ -5,13 +5,13 @@ set -eu
 state=$LAB_DIR/state
 read -r pid _ </proc/self/stat # still the host's /proc, and so the host's number
 echo "$pid" >"$state/pid"
+mount --no-mtab -t tmpfs tmpfs /run # first, because mount itself writes there
 mount -t proc proc /proc
 for settings in kernel vm fs; do mount -o bind,ro "/proc/sys/$settings" "/proc/sys/$settings"; done
 
 mkdir "$state/etc" "$state/etc.work"
 mount -t overlay overlay -o "ro,lowerdir=$LAB_DEBIAN/usr:/usr" /usr
 mount -t overlay overlay -o "lowerdir=$LAB_DEBIAN/etc:/etc,upperdir=$state/etc,workdir=$state/etc.work" /etc
-mount -t tmpfs tmpfs /run
 hostname hub
 rm -f /etc/hosts /etc/resolv.conf
 printf '127.0.0.1 localhost\n10.213.0.1 hub\n' >/etc/hosts

@@ -12,6 +12,7 @@ networking: {serviceSubnet: 10.214.0.0/24}
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
+authentication: {x509: {clientCAFile: /etc/kubernetes/pki/ca.crt}}
 cgroupDriver: cgroupfs
 clusterDNS: [10.213.0.1]
 resolvConf: ""

@@ -32,6 +32,10 @@ if wait $!; then
 else
 	status=$?
 	tail -n 200 "$log" >&2
+	# kubeadm only says that the kubelet did not start. Its own last words say why.
+	if [ -e /var/lib/kubelet/config.yaml ] && has journalctl; then
+		journalctl --quiet --no-pager --output cat --identifier kubelet --lines 2 >&2
+	fi
 	answer status "$status"
 	exit 1
 fi
