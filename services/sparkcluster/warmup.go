@@ -83,7 +83,7 @@ func cold(c *records.Cluster) []records.Member {
 	return nil
 }
 
-// warm returns nil once no member is cold, and removes the pods of earlier changes.
+// warm returns nil once no member is cold, and removes the pods of earlier changes and those that must be made again.
 func (w *warmer) warm(ctx context.Context, c *lifecycle.Cluster, account metav1.Object) error {
 	if err := w.pods.AwaitFilled(ctx); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (w *warmer) removeOthers(ctx context.Context, uid string, wanted map[string
 	var writes errgroup.Group
 	writes.SetLimit(parallelWrites)
 	for _, pod := range w.pods.Find(uid) {
-		if !wanted[pod.Name] && pod.DeletionTimestamp == nil {
+		if (!wanted[pod.Name] || turnedAway(pod)) && pod.DeletionTimestamp == nil {
 			writes.Go(func() error {
 				_, err := w.client.DeleteOwned(ctx, corev1.SchemeGroupVersion.WithResource("pods"), pod.Namespace, pod.Name, func(live metav1.Object) bool {
 					return live.GetUID() == pod.UID && kube.OwnedBy(live, uid)

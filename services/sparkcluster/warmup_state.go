@@ -41,6 +41,8 @@ func stateOf(pod *corev1.Pod) podState {
 		return podState{kind: warm}
 	case pod.DeletionTimestamp != nil: // it is started again once it has gone
 		return podState{working, "its pod was deleted"}
+	case turnedAway(pod):
+		return podState{working, "its kubelet has yet to see the node's new label"}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
 		switch state := container.State; {
@@ -64,6 +66,12 @@ func stateOf(pod *corev1.Pod) podState {
 		}
 	}
 	return podState{working, pulling}
+}
+
+// turnedAway reports whether the kubelet refused a pod that the scheduler gave it.
+// It judges by its own copy of the Node, which can be behind a label set a moment ago.
+func turnedAway(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason == "NodeAffinity"
 }
 
 func causeIn(logTail string) string {
