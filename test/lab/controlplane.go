@@ -94,7 +94,7 @@ func (l *Lab) startControllers(ctx context.Context) error {
 		// The operator and its spark-submit write to /tmp, and must not leave that on the host.
 		{"spark-operator", "http://127.0.0.1:8081/readyz", []string{
 			"env", "SPARK_HOME=" + os.Getenv(sparkVariable), "SPARK_LOCAL_IP=" + HubAddress, "JAVA_TOOL_OPTIONS=" + quickJava + " -Duser.home=/tmp",
-			"KUBERNETES_SERVICE_HOST=" + HubAddress, "KUBERNETES_SERVICE_PORT=6443", "unshare", "--mount", "sh", "-ec",
+			"KUBECONFIG=" + l.Kubeconfig(), "KUBERNETES_SERVICE_HOST=" + HubAddress, "KUBERNETES_SERVICE_PORT=6443", "unshare", "--mount", "sh", "-ec",
 			`mkdir "$0" "$0.work"; mount -t overlay overlay -o "lowerdir=/tmp,upperdir=$0,workdir=$0.work" /tmp; exec "$@"`, l.state("operator"),
 			os.Getenv(operatorVariable), "controller", "start", "--namespaces=", "--health-probe-bind-address=127.0.0.1:8081", "--kubeconfig=" + l.Kubeconfig(),
 		}},

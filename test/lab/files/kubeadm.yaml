@@ -7,7 +7,6 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: v$KUBERNETES_VERSION
 certificatesDir: $PKI
-encryptionAlgorithm: ECDSA-P256
 networking: {serviceSubnet: 10.214.0.0/24}
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
