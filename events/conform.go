@@ -136,7 +136,7 @@ func conformFields(value any, fields []field, path string, r rules) (object, *Er
 		f.patch, f.literal = r.patch, r.literal
 		at := member(path, f.name)
 		value, failure := conform(given[key], f.typ, at, f.rules)
-		if failure == nil && (value != nil || r.patch) {
+		if absent := value == nil || (value == "" && !r.literal); failure == nil && (!absent || r.patch) {
 			failure = setOnce(members, f.name, value, at)
 		}
 		if failure != nil {

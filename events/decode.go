@@ -121,9 +121,6 @@ func tidy(target any) {
 	case *NodeAdd:
 		// A shell takes a carriage return for part of a word.
 		target.JoinCommandOverride = carriageReturns.ReplaceAllString(target.JoinCommandOverride, "\n")
-		if target.Capacity != nil && *target.Capacity == (Capacity{}) {
-			target.Capacity = nil
-		}
 	case *OperationFilter:
 		if target.Type != "" && !strings.HasPrefix(target.Type, requestTypePrefix) {
 			target.Type = RequestKind(target.Type).Type()

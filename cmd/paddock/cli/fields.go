@@ -204,7 +204,8 @@ func (f *form) request(d data) (events.Request, error) {
 		return request, nil
 	}
 	for _, field := range f.fields {
-		if failure.Details != nil && field.path != "" && strings.HasPrefix(failure.Details.Field, field.path) {
+		fromFile := f.cmd.Flags().Changed("file") && !f.cmd.Flags().Changed(field.flag)
+		if failure.Details != nil && field.path != "" && !fromFile && strings.HasPrefix(failure.Details.Field, field.path) {
 			return nil, usagef("%w (--%s)", failure, field.flag)
 		}
 	}

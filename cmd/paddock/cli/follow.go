@@ -21,7 +21,10 @@ const (
 	slowAnswer = 2 * time.Second
 )
 
-var errNotTakenIn = errors.New("not taken in")
+var (
+	errNotTakenIn  = errors.New("a request was not taken in")
+	errNotLookedAt = errors.New("before its turn came")
+)
 
 // outcome is how following one request ended. op is as last seen, if it was.
 type outcome struct {
@@ -68,8 +71,11 @@ func (r *sender) follow(c *client.Client, receipts []*client.Receipt) error {
 }
 
 func (f *follower) wait(ctx context.Context, receipt *client.Receipt) outcome {
+	if ctx.Err() != nil && !f.noWait {
+		return outcome{err: errNotLookedAt}
+	}
 	timeout := f.acceptTimeout
-	if f.noWait {
+	if f.noWait && f.freshIDs { // the answer can only be yes
 		timeout = slowAnswer
 	}
 	slow := time.AfterFunc(slowAnswer, func() {
@@ -82,7 +88,6 @@ func (f *follower) wait(ctx context.Context, receipt *client.Receipt) outcome {
 		late.Stop()
 	}
 	if f.noWait {
-		slow.Stop()
 		// Only the answer tells whether the id was free.
 		answer, err := f.client.Accepted(ctx, receipt)
 		if err == nil {

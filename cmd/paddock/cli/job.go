@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -71,7 +72,7 @@ func showJob(t *table, job *events.Job) {
 	t.field("Ran for", lasted(job.StartedAt, job.CompletedAt))
 	t.field("Deleted", when(job.DeletedAt))
 	for _, log := range job.Logs {
-		t.field(fmt.Sprint("Log ", log.Attempt), fmt.Sprintf("%s, %d bytes %s", log.State, log.Bytes, log.Message))
+		t.field(fmt.Sprint("Log ", log.Attempt), headed(string(log.State), cmp.Or(log.Message, counted(int(log.Bytes), "byte"))))
 	}
 	t.field("Archive", job.Archive.State)
 	t.field("Archive error", job.Archive.LastError)

@@ -19,6 +19,8 @@ type sender struct {
 	id     string
 	noWait bool
 	dryRun bool
+	// freshIDs means that the ids are random, so none can have been used before.
+	freshIDs bool
 	// ended, if set, shows an operation's end to people in place of the usual line.
 	ended func(*client.Client, *events.Operation)
 }
@@ -50,7 +52,7 @@ func (r *sender) envelope(request events.Request, oneOfSeveral bool) (events.Env
 	if change, ok := request.(events.Change); ok && oneOfSeveral && id != "" {
 		id += "/" + change.Target()
 	} else if id == "" {
-		id = uuid.NewString()
+		id, r.freshIDs = uuid.NewString(), true
 	}
 	raw, err := events.Encode(request)
 	envelope := events.Envelope{RequestRef: events.RequestRef{Source: r.options.Source, ID: id, Type: request.Kind().Type()}, Data: raw}

@@ -31,7 +31,7 @@ func (p *progress) story() func(client.Event) {
 		if start.IsZero() {
 			start = event.Time
 			if p.several {
-				resource = event.Subject + "  "
+				resource = fmt.Sprintf("%-16s  ", event.Subject)
 			}
 		}
 		p.mu.Lock()
@@ -69,6 +69,8 @@ func summarize(event client.Event) string {
 	}
 	_ = json.Unmarshal(event.Data, &data) // what does not fit is left out
 	switch kind := event.Kind(); {
+	case kind == events.OnNodeDeleted.Kind:
+		return ""
 	case kind.Noun() == "request":
 		return fmt.Sprintf("%s was started earlier with this id, and is %s", event.OperationID, data.Phase)
 	case data.Error != nil:
@@ -82,13 +84,21 @@ func summarize(event client.Event) string {
 	case len(data.Nodes) > 0 || len(data.Wants) > 0:
 		return describeNodes(data.Nodes, data.Wants)
 	case kind == events.OnOperationProgressed.Kind && data.RetryCount > 0:
-		return fmt.Sprintf("%s: %s (retries: %d)", data.Step, data.Message, data.RetryCount)
+		return fmt.Sprintf("%s (retries: %d)", headed(data.Step, data.Message), data.RetryCount)
 	case kind == events.OnOperationProgressed.Kind:
-		return data.Step + ": " + data.Message
+		return headed(data.Step, data.Message)
 	case kind.Noun() == "operation":
 		return data.Message
 	}
-	return strings.TrimSuffix(data.Phase+": "+data.Message, ": ")
+	return headed(data.Phase, data.Message)
+}
+
+// headed puts a step or a phase before a message that does not start with it.
+func headed(heading, message string) string {
+	if strings.HasPrefix(message, heading) {
+		return message
+	}
+	return strings.TrimSuffix(heading+": "+message, ": ")
 }
 
 func describeNodes(nodes []events.Assignment, wants []events.Want) string {

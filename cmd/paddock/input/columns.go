@@ -67,7 +67,7 @@ func knownColumns(cells []string) int {
 }
 
 func readHeader(cells, ignored []string) ([]column, error) {
-	ignored = slices.Concat(ignored, []string{"note", "notes", "comment", "comments", "description"})
+	ignored = slices.Concat(ignored, []string{"note", "notes", "comment", "comments", "remark", "remarks", "description"})
 	columns := make([]column, len(cells))
 	for i, heading := range cells {
 		found, known := findColumn(heading)
@@ -76,6 +76,9 @@ func readHeader(cells, ignored []string) ([]column, error) {
 		case i == 0 && len(cells) > 1 && (plain(heading) == "" || plain(heading) == "unnamed0"): // row numbers
 		case heading == "":
 			columns[i].unnamed = true
+		case found.label != strings.ToLower(found.label) && heading == strings.ToUpper(heading):
+			return nil, fmt.Errorf("the column %q is all capitals, and letter case matters in a label's key; write it as \"label:%s\" or \"label:%s\"",
+				heading, strings.ToLower(found.label), found.label)
 		case !known:
 			return nil, fmt.Errorf("the column %q is not known (--ignore-column leaves one out, and \"label:KEY\" makes one a label)%s",
 				heading, events.Suggest(heading, slices.Sorted(maps.Keys(headings))))

@@ -88,12 +88,17 @@ func (f File) Documents() ([]Document, error) {
 		return nil, err
 	}
 	var documents []Document
-	if start := bytes.TrimSpace(text); !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
-		documents, err = f.fromYAML(text)
-	} else if documents, err = f.fromJSON(text); err != nil && !f.is(".json", ".jsonl", ".ndjson") {
-		if flow, yamlErr := f.fromYAML(text); yamlErr == nil {
-			documents, err = flow, nil
+	switch start := bytes.TrimSpace(text); {
+	case f.is(".json", ".jsonl", ".ndjson"):
+		documents, err = f.fromJSON(text)
+	case bytes.HasPrefix(start, []byte("{")), bytes.HasPrefix(start, []byte("[")):
+		if documents, err = f.fromJSON(text); err != nil {
+			if flow, yamlErr := f.fromYAML(text); yamlErr == nil {
+				documents, err = flow, nil
+			}
 		}
+	default:
+		documents, err = f.fromYAML(text)
 	}
 	if err == nil && len(documents) == 0 {
 		err = fmt.Errorf("%s is empty", f.Name)

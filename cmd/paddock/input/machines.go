@@ -1,8 +1,8 @@
 package input
 
 import (
-	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,16 +11,10 @@ import (
 // Machines returns the data of one node.add for each machine in a table, or in
 // a YAML or JSON list. A table may have the ignored columns beside the known ones.
 func (f File) Machines(ignored []string) ([]Document, error) {
-	if f.is(".csv", ".tsv") {
+	if f.isTable() {
 		return f.fromTable(ignored)
 	}
 	documents, err := f.Documents()
-	// YAML reads a table as one long piece of text.
-	if err != nil || (len(documents) == 1 && documents[0].JSON[0] == '"' && !f.isList()) {
-		if _, tableErr := f.table(); tableErr == nil || (err == nil && !f.is(".yaml", ".yml", ".json")) {
-			return f.fromTable(ignored)
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -35,9 +29,18 @@ func (f File) Machines(ignored []string) ([]Document, error) {
 	return documents, nil
 }
 
-func (f File) isList() bool {
-	text, _ := f.Text() // it has been read once
-	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) || bytes.Contains(append([]byte("\n"), text...), []byte("\n- "))
+// startsAsData matches the first line of JSON or YAML, after any comments.
+var startsAsData = regexp.MustCompile(`^(\s*#.*\n)*\s*([{\[]|-\s|---|%YAML|\w+:[ \t]*\n\s*-\s|(?i:nodeName|address|sshSecretRef|capacity|labels):\s)`)
+
+func (f File) isTable() bool {
+	if f.is(".csv", ".tsv") {
+		return true
+	}
+	if f.is(".yaml", ".yml", ".json", ".jsonl", ".ndjson") {
+		return false
+	}
+	text, err := f.Text()
+	return err != nil || !startsAsData.Match(text)
 }
 
 // unwrap takes the list out of {"nodes": [...]}.

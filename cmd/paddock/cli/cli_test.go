@@ -1,0 +1,131 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"io"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/cmd/paddock/cli"
+	"github.com/paddock-project/paddock/events"
+)
+
+type result struct {
+	code           int
+	stdout, stderr string
+}
+
+// run runs a command line against a loopback port on which nothing listens.
+func run(t *testing.T, stdin io.Reader, line string) result {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	t.Setenv("PADDOCK_NATS_URL", "nats://"+listener.Addr().String())
+
+	var stdout, stderr strings.Builder
+	root := &cobra.Command{Use: "paddock"}
+	root.AddCommand(cli.Commands()...)
+	root.SetArgs(strings.Fields(line))
+	root.SetIn(stdin)
+	root.SetOut(&stdout)
+	root.SetErr(&stderr)
+	code := cli.Execute(t.Context(), root)
+	return result{code, stdout.String(), stderr.String()}
+}
+
+func dryRun(t *testing.T, stdin, line string) events.Envelope {
+	t.Helper()
+	got := run(t, strings.NewReader(stdin), line+" --dry-run")
+	require.Zero(t, got.code, got.stderr)
+	var first json.RawMessage
+	require.NoError(t, json.NewDecoder(strings.NewReader(got.stdout)).Decode(&first))
+	envelope, failure := events.ParseEnvelope(first)
+	require.Nil(t, failure)
+	return envelope
+}
+
+const spec = `{"type":"Python","mainApplicationFile":"local:///a.py","driver":{},"executor":{}}`
+
+func TestFlagsBecomeFields(t *testing.T) {
+	for _, c := range []struct{ line, stdin, want string }{
+		{"node add n1 --address h --ssh-secret s --cpu 8 --label a=1,b=2 --timeout 1500ms", "", `{"nodeName":"n1","address":"h","sshSecretRef":"s","capacity":{"cpu":"8"},"labels":{"a":"1","b":"2"},"timeoutSeconds":2}`},
+		{"node update n1 --maintenance=false --label a-", "", `{"nodeName":"n1","maintenance":false,"labels":{"a":null}}`},
+		{"node delete n1 --force", "", `{"nodeName":"n1","force":true}`},
+		{
+			"spark create etl --nodes n1,n2 --conf a=x=1,y --toleration gpu=a100:NoSchedule,spot --allow-from starrocks/bi", "",
+			`{"clusterName":"etl","nodeIds":["n1","n2"],"sparkConfig":{"sparkConf":{"a":"x=1,y"}},"allowFrom":["starrocks/bi"],
+			"tolerations":[{"key":"gpu","operator":"Equal","value":"a100","effect":"NoSchedule"},{"key":"spot","operator":"Exists"}]}`,
+		},
+		{"spark create etl -f - --image new", "ClusterName: other\ncount: 2\nSparkConfig: {Image: old, sparkVersion: 3.10}", `{"clusterName":"etl","count":2,"sparkConfig":{"image":"new","sparkVersion":"3.10"}}`},
+		{"spark update etl --unset sparkConfig.image --secret= --deletion-protection=false", "", `{"clusterName":"etl","sparkConfig":{"image":null},"secrets":[],"deletionProtection":false}`},
+		{
+			"starrocks create bi --version 3.3.9 --fe-count 1 --be-nodes n3 --be-limits memory=8Gi --fe-config a=b", "",
+			`{"clusterName":"bi","feCount":1,"beNodeIds":["n3"],"starRocksConfig":{"version":"3.3.9","fe":{"config":{"a":"b"}},"be":{"resources":{"limits":{"memory":"8Gi"}}}}}`,
+		},
+		{"starrocks scale-in bi --count 1 --role FE --drain wait", "", `{"clusterName":"bi","count":1,"role":"fe","drain":"wait"}`},
+		{"starrocks sql bi -f - --database d --ttl 1h", "\ufeffSELECT 1;\r\n", `{"clusterName":"bi","ttlSeconds":3600,"jobSpec":{"sql":"SELECT 1;\n","database":"d"}}`},
+		{"spark submit etl -f -", spec, `{"clusterName":"etl","sparkApplicationSpec":` + spec + `}`},
+		{"spark submit etl -f - --label b=2", "kind: SparkApplication\nmetadata: {name: x, labels: {a: 1}}\nstatus: {}\nspec: " + spec, `{"clusterName":"etl","labels":{"a":"1","b":"2"},"sparkApplicationSpec":` + spec + `}`},
+	} {
+		assert.JSONEq(t, c.want, string(dryRun(t, c.stdin, c.line).Data), c.line)
+	}
+}
+
+func TestEachMachineOfAListHasAStableID(t *testing.T) {
+	assert.Equal(t, "rack7/n1", dryRun(t, "name\nn1\n", "node add -f - --id rack7").ID)
+	assert.Equal(t, "rack7/n1", dryRun(t, "", "node add n1 n2 --id rack7").ID)
+	assert.Equal(t, "rack7", dryRun(t, "", "node add n1 --id rack7").ID)
+}
+
+func TestVariablesAreSettingsAndNeverPartOfARequest(t *testing.T) {
+	for name, value := range map[string]string{"FORCE": "true", "ID": "stale", "TIMEOUT": "1s", "REMOVE_FROM_KUBERNETES": "true", "REQUEST_SOURCE": "/ci"} {
+		t.Setenv("PADDOCK_"+name, value)
+	}
+	envelope := dryRun(t, "", "node delete n1")
+	assert.JSONEq(t, `{"nodeName":"n1"}`, string(envelope.Data))
+	assert.NotEqual(t, "stale", envelope.ID)
+	assert.Equal(t, "/ci", envelope.Source)
+}
+
+func TestMistakesExitWith2BeforeAnythingIsSent(t *testing.T) {
+	event := `{"specversion":"1.0","id":"1","source":"/s","type":"io.paddock.request.node.add","data":{"nodeName":"n1"}}` + "\n"
+	for _, c := range []struct{ line, stdin, says string }{
+		{"spark scalein etl --count 1", "", `did you mean "scale-in"`},
+		{"spark release", "", "paddock spark release NAME"},
+		{"spark release etl --drian wait", "", "unknown flag"},
+		{"spark release etl --drain now", "", "(--drain)"},
+		{"spark release etl --id=", "", "--id is empty"},
+		{"spark scale-out etl --count 010", "", "whole number"},
+		{"spark update etl", "", "give a setting"},
+		{"spark create etl -f -", "count: 1\ncount: 2", "given twice"},
+		{"spark submit etl -f -", "kind: Deployment\nspec: {}", "not a SparkApplication"},
+		{"spark submit etl -f -", "kind: ConfigMap\n---\nkind: SparkApplication", "stdin:3: a second document"},
+		{"spark submit etl -f -", `{"tpye":"Python"}`, "sparkApplicationSpec.tpye"},
+		{"node update n1 --maintenance false", "", "--maintenance=false"},
+		{"node add -f -", "name,cpu\nn1,1\nn1,2\nn 3,1\n", "stdin:3: the node n1 is listed again, with other values\nstdin:4: "},
+		{"node add n1 n2 --address h", "", "n2 has the address of n1"},
+		{"node list -o xml", "", "table, json or yaml"},
+		{"send -", event + strings.Replace(event, "n1", "n2", 1), "stdin:2: the id \"1\" is that of a different event"},
+		{"send -", strings.Replace(event, "node.add", "node.ad", 1), `did you mean "node.add"`},
+		{"send - --id x", event + event, "there are 2"},
+	} {
+		got := run(t, strings.NewReader(c.stdin), c.line)
+		assert.Equal(t, 2, got.code, c.line)
+		assert.Contains(t, got.stderr, c.says)
+		assert.Empty(t, got.stdout)
+	}
+}
+
+func TestWithoutNATSACommandExitsWith3(t *testing.T) {
+	for _, line := range []string{"node list", "spark release etl", "starrocks release bi"} {
+		got := run(t, strings.NewReader(""), line)
+		assert.Equal(t, 3, got.code)
+		assert.Contains(t, got.stderr, "no answer from NATS at nats://127.0.0.1:")
+	}
+}

@@ -1,0 +1,152 @@
+package system
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/test/harness"
+	"github.com/paddock-project/paddock/test/install"
+)
+
+// exits runs a command, with stdin, that must end with a code.
+func exits(e *harness.Env, code int, stdin string, args ...string) harness.Result {
+	e.T.Helper()
+	cmd := e.Command(args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Env = append(cmd.Env, "PADDOCK_PATIENCE=1m", "PADDOCK_ACCEPT_TIMEOUT=1m")
+	result := e.Run(cmd)
+	e.T.Logf("$ paddock %s\n%s%s", strings.Join(args, " "), result.Stderr, result.Stdout)
+	require.Equal(e.T, code, result.Code)
+	return result
+}
+
+func manifest(runSeconds, exitCode string) string {
+	return `apiVersion: sparkoperator.k8s.io/v1beta2
+kind: SparkApplication
+metadata: {name: pi, namespace: default, labels: {pipeline: nightly}}
+spec:
+  type: Scala
+  image: apache/spark:3.5.5
+  sparkVersion: 3.5.5
+  mainClass: org.apache.spark.examples.SparkPi
+  mainApplicationFile: local:///opt/spark/examples/jars/spark-examples.jar
+  sparkConf:
+    spark.sandbox.runSeconds: ` + runSeconds + `
+    spark.sandbox.exitCode: ` + exitCode + `
+  driver: {cores: 1, memory: 512m}
+  executor: {instances: 1, cores: 1, memory: 512m}
+`
+}
+
+func TestAClusterFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	nodes, name := e.Machines(3), e.Name("cli")
+	mine := "cli=" + e.ID
+	exits(e, 0, "\ufeffNode name;Memory;Label: rack\r\n"+strings.Join(nodes, ";64 GB;r7\r\n")+";;r8\r\n", "node", "add", "-f", "-", "--label", mine)
+	assert.Equal(t, map[string]string{"cli": e.ID, "rack": "r8"}, e.Node(nodes[2]).Labels)
+
+	created := exits(e, 0, "", "spark", "create", name, "--count", "2", "--selector", mine+",rack=r7", "--conf", "a.b=1,2", "-o", "json", "--id", e.ID)
+	var op events.Operation
+	require.NoError(t, json.Unmarshal([]byte(created.Stdout), &op))
+	assert.Equal(t, events.OperationSucceeded, op.Phase)
+	assert.Contains(t, created.Stderr, "assign.completed")
+	assert.Equal(t, map[string]string{"a.b": "1,2"}, e.Cluster(events.Spark, name).SparkConfig.SparkConf)
+	assert.Contains(t, exits(e, 1, "", "spark", "create", name, "--count", "1", "--id", e.ID, "--no-wait").Stderr, "different request")
+	assert.Regexp(t, `\+\S+ +\S+ +assign.completed +inventory`, exits(e, 0, "", "operation", "get", op.OperationID).Stdout)
+	pool := exits(e, 0, "", "node", "list", "-l", mine).Stdout
+	assert.Regexp(t, `(?m)^spark/`+name+` +2 +64 +256Gi +2 Ready$`, pool)
+	assert.Regexp(t, `(?m)^idle +1 `, pool)
+
+	exits(e, 0, "", "spark", "update", name, "--conf", "a.b-", "--label", "team=data")
+	assert.Nil(t, e.Cluster(events.Spark, name).SparkConfig)
+	assert.Contains(t, exits(e, 0, "", "spark", "get", name).Stdout, "team=data")
+	assert.Contains(t, exits(e, 0, "", "spark", "list", "-l", "team=data").Stdout, name)
+
+	assert.Contains(t, exits(e, 0, manifest("0", "0"), "spark", "submit", name, "-f", "-").Stderr, "Warning: the job runs in its cluster's namespace")
+	assert.Contains(t, exits(e, 1, manifest("0", "3"), "spark", "submit", name, "-f", "-").Stderr, "JobFailed")
+	job := strings.TrimSpace(exits(e, 0, manifest("forever", "0"), "spark", "submit", name, "-f", "-", "--no-wait").Stdout)
+	e.Driver(job)
+
+	// A variable left in the shell must not turn a refusal into an eviction, nor a failure into exit 0.
+	release := e.Command("spark", "release", name)
+	release.Env = append(release.Env, "PADDOCK_DRAIN=evict", "PADDOCK_NO_WAIT=true", "PADDOCK_ID="+e.ID, "PADDOCK_OUTPUT=yaml", "PADDOCK_ACCEPT_TIMEOUT=1m")
+	refused := e.Run(release)
+	assert.Equal(t, 1, refused.Code)
+	assert.Contains(t, refused.Stdout, "code: DrainBlocked")
+
+	exits(e, 0, "", "operation", "cancel", job)
+	assert.Contains(t, exits(e, 1, "", "operation", "watch", job).Stdout, "Cancelled")
+	assert.Regexp(t, `(?s)`+job+`.* Cancelled .* Failed .* Succeeded `, exits(e, 0, "", "job", "list", "--cluster", "spark/"+name, "-l", "pipeline=nightly").Stdout)
+	assert.Regexp(t, `Phase: +Cancelled`, exits(e, 0, "", "job", "get", job).Stdout)
+	exits(e, 0, "", "spark", "release", name, "--drain", "wait")
+	assert.Contains(t, exits(e, 0, "", "events", "cluster", "--resource", "spark/"+name, "--since", "1h").Stdout, "cluster.released")
+	assert.Equal(t, 3, strings.Count(exits(e, 0, "", "operation", "list", "--resource", "spark/"+name, "--phase", "succeeded").Stdout, "Succeeded"))
+	exits(e, 0, "", append([]string{"node", "delete"}, nodes...)...)
+	assert.Contains(t, exits(e, 1, "", "node", "get", nodes[0]).Stderr, "NotFound")
+}
+
+func TestSendChecksEverythingFirstAndKeepsTheOrder(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	node, name, source := e.Machines(1)[0], e.Name("send"), "/"+e.ID
+	event := func(id, kind, data string) string {
+		return fmt.Sprintf("---\nspecversion: 1.0\nid: %s\nsource: %s\ntype: io.paddock.request.%s\ndata: {%s}\n", id, source, kind, data)
+	}
+	good := event("1", "node.add", "nodeName: "+node) + event("2", "spark.create", "clusterName: "+name+", nodeIds: ["+node+"]")
+
+	refused := exits(e, 2, good+event("3", "spark.release", "clusterName: "+name+", drian: wait"), "send", "-")
+	assert.Contains(t, refused.Stderr, `stdin:14: InvalidRequest: drian: is not a field; did you mean "drain"?`)
+	e.Send(events.NodeDelete{NodeName: e.Name("gone")}).Succeeds() // inventory has taken in whatever was sent
+	assert.JSONEq(t, `{"items":[]}`, exits(e, 0, "", "operation", "list", "--source", source, "-o", "json").Stdout)
+
+	all := good + event("3", "spark.release", "clusterName: "+name)
+	assert.Equal(t, 3, strings.Count(exits(e, 0, all, "send", "-").Stdout, "Succeeded"))
+	released := e.Cluster(events.Spark, name)
+	assert.Equal(t, events.ClusterReleased, released.Phase)
+	assert.Equal(t, 3, strings.Count(exits(e, 0, all, "send", "-").Stderr, "request.repeated"))
+	assert.Equal(t, released, e.Cluster(events.Spark, name))
+}
+
+func TestACommandSaysWhenItsServiceIsNotThere(t *testing.T) {
+	t.Parallel()
+	e := harness.Private(t, harness.Options{Services: []string{install.Inventory}})
+	stored := exits(e, 3, "", "spark", "release", "etl", "--id", "one", "--accept-timeout", "200ms")
+	assert.Regexp(t, `^op-\w{20}\n$`, exits(e, 0, "", "spark", "release", "etl", "--id", "two", "--accept-timeout", "200ms", "--no-wait").Stdout)
+	assert.Contains(t, stored.Stderr, "the service spark-cluster has not taken it in")
+
+	interrupted := e.Command("spark", "release", "etl", "--accept-timeout", "0")
+	stderr, err := interrupted.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, interrupted.Start())
+	_, err = stderr.Read(make([]byte, 1)) // the notice that it is waiting
+	require.NoError(t, err)
+	require.NoError(t, interrupted.Process.Signal(os.Interrupt))
+	require.EqualError(t, interrupted.Wait(), "exit status 130")
+
+	e.AddReplica(install.SparkCluster)
+	op, err := e.Client.Follow(e.Context(), events.OperationID("urn:paddock:cli", "one"), nil)
+	require.NoError(t, err)
+	assert.Contains(t, stored.Stderr, op.OperationID)
+}
+
+func TestSQLFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	nodes, name := e.Pool(2), e.Name("sql")
+	exits(e, 0, "", "starrocks", "create", name, "--version", "3.3.9", "--fe-nodes", nodes[0], "--be-nodes", nodes[1])
+	assert.Regexp(t, `BEs: +`+nodes[1]+` \(1 available`, exits(e, 0, "", "starrocks", "get", name).Stdout)
+
+	output := exits(e, 0, "CREATE DATABASE d;\r\nCREATE TABLE d.t (a INT);\r\nINSERT INTO d.t VALUES (1), (2), (3);\r\nSELECT COUNT(*) FROM d.t;\r\n", "starrocks", "sql", name, "-f", "-").Stdout
+	assert.Regexp(t, `(?m)^\W*3\W*$`, output)
+	assert.NotContains(t, output, "Succeeded", "standard output is the log alone")
+	assert.Contains(t, exits(e, 1, "", "starrocks", "sql", name, "SELECT COUNT(*) FROM d.absent").Stdout, "absent")
+	exits(e, 0, "", "starrocks", "release", name)
+}
