@@ -93,6 +93,10 @@ func (p *pass) ensure(ctx context.Context) (err error) {
 	if change := p.cluster.Change; change == nil || change.Kind == records.Update {
 		return p.roll(ctx)
 	}
+	// What a failed update has broken cannot wait for this change to end: the change may need it.
+	if err := p.restart(ctx, p.those(func(m *member) bool { return p.shouldRun(m) && p.outdated(m) && !m.Lost && !podReady(m.pod) })...); err != nil {
+		return err
+	}
 	return p.await(p.those(func(m *member) bool { return m.State == records.Joining }))
 }
 

@@ -171,7 +171,8 @@ func (p *pass) keepClaim(ctx context.Context, m *member, b *blueprint) error {
 func (p *pass) replication() string {
 	creating := p.cluster.Change != nil && p.cluster.Change.Kind == records.Create
 	holders := only(p.role(events.BE), func(m *member) bool {
-		return m.State == records.Active || m.State == records.Joining && (creating || p.trouble(m) == "")
+		// A leaving BE counts until it is decommissioned: the request may wait for hours, or be refused.
+		return p.departure(m) == "" && (m.State != records.Joining || creating || p.trouble(m) == "")
 	})
 	return strconv.Itoa(min(max(len(holders), 1), 3))
 }

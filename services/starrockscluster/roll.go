@@ -16,8 +16,7 @@ import (
 func (p *pass) roll(ctx context.Context) error {
 	var outdated, done []*member
 	for _, m := range p.members {
-		wanted := p.wanted[m.Role].revision
-		if m.revision != wanted || m.pod != nil && m.pod.Annotations[revisionAnnotation] != wanted {
+		if p.outdated(m) {
 			outdated = append(outdated, m)
 		} else if !m.Lost {
 			done = append(done, m)
@@ -42,7 +41,7 @@ func (p *pass) roll(ctx context.Context) error {
 	if begun := only(outdated, func(m *member) bool {
 		return !m.Lost && (!podReady(m.pod) || m.revision == p.wanted[m.Role].revision)
 	}); len(begun) > 0 {
-		return p.restart(ctx, begun...)
+		return gravest(p.restart(ctx, begun...), p.waiting("Restarting %s", begun[0]))
 	}
 	if err := p.await(done); err != nil {
 		return err
@@ -60,7 +59,12 @@ func (p *pass) roll(ctx context.Context) error {
 			return p.waiting("Waiting to restart %s: only %d of %d FEs are alive", next, alive, all)
 		}
 	}
-	return p.restart(ctx, next)
+	return gravest(p.restart(ctx, next), p.waiting("Restarting %s", next))
+}
+
+func (p *pass) outdated(m *member) bool {
+	wanted := p.wanted[m.Role].revision
+	return m.revision != wanted || m.pod != nil && m.pod.Annotations[revisionAnnotation] != wanted
 }
 
 func (p *pass) changes(m *member) bool {
@@ -93,7 +97,7 @@ func (p *pass) restart(ctx context.Context, members ...*member) error {
 			}
 		}
 	}
-	return p.waiting("Restarting %s", members[0])
+	return nil
 }
 
 // deletePod deletes the pod that this pass has seen, and never its successor.

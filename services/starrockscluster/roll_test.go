@@ -1,6 +1,7 @@
 package starrockscluster
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -54,4 +55,14 @@ func TestDrainedMeansEmptyAndUnwritable(t *testing.T) {
 	assert.True(t, drained(&starrocks.Backend{}), "dead and empty")
 	assert.False(t, drained(&starrocks.Backend{Server: alive}), "it can still be given tablets")
 	assert.False(t, drained(&starrocks.Backend{Decommissioned: true, Tablets: 1}), "dead with a tablet")
+}
+
+func TestReplicationHoldsUntilABEIsDecommissioned(t *testing.T) {
+	p := updating(startingBE(), startingBE(), startingBE())
+	for i, m := range p.members {
+		m.AssignmentID, m.State = strconv.Itoa(i), records.Leaving
+	}
+	assert.Equal(t, "3", p.replication(), "jobs still run while a release waits")
+	p.state.Departures = map[string]departure{"0": decommissioning}
+	assert.Equal(t, "2", p.replication())
 }

@@ -36,14 +36,20 @@ func (e *Env) StarRocksCreate(base string, fes, bes []string) events.StarRocksCr
 func (e *Env) StarRocksCluster(create events.StarRocksCreate) *StarRocks {
 	e.T.Helper()
 	e.Send(create).Succeeds()
-	record := e.Cluster(events.StarRocks, create.ClusterName)
-	require.Len(e.T, e.StarRocks.Founded(record.UID), 1)
-	s := &StarRocks{Cluster: e.StarRocks.Founded(record.UID)[0], Name: record.ClusterName, Namespace: record.Namespace, UID: record.UID, e: e}
+	s := e.FindStarRocks(create.ClusterName)
 	e.T.Cleanup(func() {
 		assert.Empty(e.T, s.Snapshot().Lost, "tablets were lost")
 		assert.Len(e.T, e.StarRocks.Founded(s.UID), 1, "a second cluster was founded")
 	})
 	return s
+}
+
+// FindStarRocks returns a cluster that has been created, without the checks of StarRocksCluster.
+func (e *Env) FindStarRocks(name string) *StarRocks {
+	e.T.Helper()
+	record := e.Cluster(events.StarRocks, name)
+	require.Len(e.T, e.StarRocks.Founded(record.UID), 1)
+	return &StarRocks{Cluster: e.StarRocks.Founded(record.UID)[0], Name: record.ClusterName, Namespace: record.Namespace, UID: record.UID, e: e}
 }
 
 // Record returns Paddock's record of the cluster.

@@ -61,7 +61,7 @@ func TestStarRocksRemovesAnyNamedBE(t *testing.T) {
 	assert.Contains(t, sr.ScaleIn("", bes[0], bes[2], bes[3]).Fails(events.DecommissionRefused).Message, "the last BE")
 	assert.Contains(t, sr.ScaleIn(events.FE, nodes[0]).Fails(events.DecommissionRefused).Message, "the last FE")
 	assert.Contains(t, sr.ScaleIn("", nodes[0]).Fails(events.InvalidRequest).Message, "is fe")
-	assert.Empty(t, alterations(sr, before))
+	assert.Equal(t, before.Statements, sr.Snapshot().Statements)
 	assert.Equal(t, before.Backends, sr.Snapshot().Backends)
 	assert.Len(t, sr.AwaitPhase(events.ClusterReady, "").BENodeIDs, 3)
 
@@ -172,6 +172,23 @@ func TestStarRocksDrainedBERestartsAndServiceDies(t *testing.T) {
 	assert.Equal(t, []string{"DECOMMISSION BACKEND", "DROP BACKEND"}, alterations(sr, before))
 	assert.Len(t, sr.Snapshot().Starts, len(before.Starts)+1, "the stopped BE was started again")
 	readable()
+}
+
+// The other tests' claim that nothing is lost rests on this one.
+func TestStarRocksStandInNoticesABEStoppedTooEarly(t *testing.T) {
+	t.Parallel()
+	e := harness.Private(t, harness.Options{Services: []string{install.Inventory, install.StarRocksCluster}, Flags: harness.StarRocksFlags})
+	nodes := e.Pool(3)
+	create := e.StarRocksCreate("bi", nodes[:1], nodes[1:])
+	e.Send(create).Succeeds()
+	sr := e.FindStarRocks(create.ClusterName)
+	sr.Fill("t", 1)
+	sr.Inject(func(f *fakestarrocks.Faults) { f.Stalled = true })
+	sr.ScaleIn("", nodes[1]).Until(progressHas("4 tablets left"))
+	e.Paddock.Service(install.StarRocksCluster).Kill()
+
+	require.NoError(t, e.Kube.AppsV1().StatefulSets(sr.Namespace).Delete(e.Context(), metav1.GetControllerOf(sr.Pod(nodes[1])).Name, metav1.DeleteOptions{}))
+	e.Eventually(func(c *assert.CollectT) { assert.Len(c, sr.Snapshot().Lost, 4) })
 }
 
 func TestStarRocksCancelledScaleOutMovesTabletsBack(t *testing.T) {

@@ -177,8 +177,8 @@ func TestStarRocksUpdateRollsOneMemberAtATime(t *testing.T) {
 	updated := []string{"starrocks/be-ubuntu:3.5.2", "starrocks/fe-ubuntu:3.5.2"}
 	assert.Equal(t, updated, images())
 
-	failure := sr.Update(`{"be": {"image": "example.com/be:crash"}, "fe": {"config": {"qe_max_connection": 10}}}`).Fails(events.ProvisioningFailed)
-	assert.Contains(t, failure.Message, "this image crashes")
+	broken := sr.Update(`{"be": {"image": "example.com/be:crash"}, "fe": {"config": {"qe_max_connection": 10}}}`)
+	assert.Contains(t, broken.Fails(events.ProvisioningFailed).Message, "this image crashes")
 	assert.Nil(t, sr.AwaitPhase(events.ClusterReady, "").StarRocksConfig.BE)
 	assert.Equal(t, updated, images())
 	assert.Len(t, sr.Snapshot().Starts, len(before.Starts)+6, "only the member that did not come back is restarted")
@@ -295,6 +295,6 @@ func TestStarRocksSQLJobs(t *testing.T) {
 
 	sr.ScaleOut("", nodes[2]).Succeeds()
 	assert.Equal(t, "2", sr.SQL(`ADMIN SHOW FRONTEND CONFIG LIKE "default_replication_num"`)[0][2])
-	assert.Equal(t, [][]string{{"4"}}, sr.SQL("SELECT COUNT(*) FROM shop.orders"), "a job ran twice")
+	assert.Equal(t, "count(*)\n4\n", e.Output(e.Command("starrocks", "sql", sr.Name, "--database", "shop", "SELECT COUNT(*) FROM orders")), "a job ran twice")
 	assert.Len(t, sr.Snapshot().Starts, 3, "a scale-out restarted a member")
 }
