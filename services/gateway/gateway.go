@@ -102,6 +102,9 @@ func (g *Gateway) Run(ctx context.Context, process service.Process) error {
 	}
 	// Read before any request is taken, so that a new receiver gets the events of the first.
 	position, err := paddock.Position(ctx)
+	for errors.Is(err, client.ErrUnavailable) {
+		position, err = paddock.Position(ctx)
+	}
 	if err != nil {
 		return err
 	}
