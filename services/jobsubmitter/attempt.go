@@ -11,6 +11,8 @@ import (
 // listedLogs bounds the record of a job that restarts for months. Older logs stay in the store.
 const listedLogs = 20
 
+const messageRunning = "The job has started"
+
 // record notes a job's submission, attempts, driver and start.
 func record(tx *ledger.Tx, job *records.Job, seen sight) {
 	if seen.object == nil {
@@ -18,7 +20,7 @@ func record(tx *ledger.Tx, job *records.Job, seen sight) {
 	}
 	if job.ObjectUID == "" {
 		job.ObjectUID, job.Spec = string(seen.object.GetUID()), nil
-		job.Phase, job.Message, job.SubmittedAt = events.JobPhaseSubmitted, "Submitted", new(tx.Now())
+		job.Phase, job.Message, job.SubmittedAt = events.JobPhaseSubmitted, "Created as "+job.ResourceRef, new(tx.Now())
 		armStartTimeout(tx, job)
 		ledger.Emit(tx, events.OnJobSubmitted, job.OperationID, job.Job)
 	}
@@ -37,7 +39,7 @@ func record(tx *ledger.Tx, job *records.Job, seen sight) {
 		recordDriver(job, seen)
 	}
 	if started && job.StartBy != nil {
-		job.Phase, job.Message, job.StartBy = events.JobPhaseRunning, "Running", nil
+		job.Phase, job.Message, job.StartBy = events.JobPhaseRunning, messageRunning, nil
 		if job.StartedAt == nil {
 			job.StartedAt = new(tx.Now())
 		}

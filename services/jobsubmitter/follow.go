@@ -106,7 +106,7 @@ func awaitStart(tx *ledger.Tx, job *records.Job, seen sight) {
 	if overdue(job, tx.Now()) {
 		stop(tx, job, notStarted(job, reason, why))
 	} else {
-		progress(tx, job, stepStarting, "Starting: "+why)
+		progress(tx, job, stepStarting, sentence(why))
 	}
 }
 
@@ -119,11 +119,11 @@ func describeRun(job *records.Job, seen sight) string {
 	case job.Driver != nil && job.Driver.Fault != nil:
 		return fmt.Sprintf("Attempt %d failed: %s", job.Attempts, job.Driver.Fault.Message)
 	case !seen.started && seen.driver == nil:
-		return "Waiting: " + seen.message
+		return sentence(seen.message)
 	case job.Attempts > 1:
-		return fmt.Sprintf("Running attempt %d", job.Attempts)
+		return fmt.Sprintf("Attempt %d is running", job.Attempts)
 	}
-	return "Running"
+	return messageRunning
 }
 
 // explain prefers the driver's account of a failure to its object's.

@@ -102,10 +102,6 @@ func (s *logServer) page(job *records.Job, q events.LogQuery, at cursor) (events
 	// The pod has the log until capture is done with it.
 	live := at.attempt == job.Attempts && (job.Driver == nil && !job.Ended() || job.Driver != nil && !job.Driver.LogSettled)
 	r := s.readers.take(job.OperationID, at)
-	if r != nil && q.Follow && !at.saved && !live && log.State == events.LogSaved && !log.Partial && log.OmittedBytes == 0 {
-		r.close() // a followed stream need not end with its container
-		r = nil
-	}
 	if r == nil {
 		var err error
 		if r, at, err = s.open(job, log, live, q.Follow, at); err != nil {
@@ -121,8 +117,10 @@ func (s *logServer) page(job *records.Job, q events.LogQuery, at cursor) (events
 	}
 	r.close()
 	switch {
+	case err != nil && !errors.Is(err, io.EOF) && len(data) == 0:
+		return s.unreadable(job, q, at, live, err)
 	case !errors.Is(err, io.EOF), q.Follow && !at.saved:
-		// The next query opens it again. A kubelet may end a followed log early.
+		// The next query opens it again. A kubelet may end a followed log early, or not at all.
 		if len(data) == 0 {
 			s.awaitChange(job)
 		}

@@ -73,10 +73,9 @@ func (s *submitter) letGo(ctx context.Context, id string, job *records.Job) erro
 	for kind, cache := range s.objects {
 		for _, object := range cache.Find(id) {
 			var err error
-			switch {
-			case job == nil && !s.abandoned(id, object):
-			case job != nil && job.LogPending:
-			case job != nil && job.ObjectUID == "" && isObjectOf(job, object):
+			switch own := job != nil && isObjectOf(job, object); {
+			case !own && !s.abandoned(id, object), own && job.LogPending:
+			case own && job.ObjectUID == "":
 				// A create that had timed out landed after the job was stopped.
 				err = s.deleteObject(ctx, job, object)
 			default:

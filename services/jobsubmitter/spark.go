@@ -66,7 +66,7 @@ func (sparkEngine) observe(object *unstructured.Unstructured, pods []*corev1.Pod
 	cause := essence(app.ApplicationState.ErrorMessage)
 	switch state := app.ApplicationState.State; state {
 	case sparkapp.New:
-		seen.message = "the Spark operator has not picked the application up; it must be running, and watch the namespace " + object.GetNamespace()
+		seen.message = "the Spark operator has yet to pick the application up (it must be running, and watch the namespace " + object.GetNamespace() + ")"
 	case sparkapp.Submitted:
 		seen.message = "the driver pod has not appeared"
 	case sparkapp.SubmissionFailed:

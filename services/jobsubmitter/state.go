@@ -3,6 +3,8 @@ package jobsubmitter
 import (
 	"fmt"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/ledger"
@@ -29,6 +31,15 @@ func change(tx *ledger.Tx, id string, edit func(*records.Job)) {
 func progress(tx *ledger.Tx, job *records.Job, step, message string) {
 	job.Message = message
 	operation.Progress(tx, job.OperationID, step, message)
+}
+
+// sentence makes a message of a reason that is also quoted inside others.
+func sentence(reason string) string {
+	first, size := utf8.DecodeRuneInString(reason)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + reason[size:]
 }
 
 func startTimeout(job *records.Job) time.Duration {
@@ -60,7 +71,7 @@ func stop(tx *ledger.Tx, job *records.Job, why records.JobStop) {
 		endAs(tx, job, why)
 	default:
 		job.Stop, job.StartBy = &why, nil
-		progress(tx, job, stepStopping, "Stopping: "+why.Message)
+		progress(tx, job, stepStopping, "Removing the job: "+why.Message)
 	}
 }
 
@@ -77,8 +88,8 @@ func endAs(tx *ledger.Tx, job *records.Job, why records.JobStop) {
 }
 
 func succeed(tx *ledger.Tx, job *records.Job) {
-	end(tx, job, events.JobPhaseSucceeded, "Succeeded")
-	operation.Succeed(tx, job.OperationID, "The job succeeded")
+	end(tx, job, events.JobPhaseSucceeded, "The job succeeded")
+	operation.Succeed(tx, job.OperationID, job.Message)
 }
 
 func end(tx *ledger.Tx, job *records.Job, phase events.JobPhase, message string) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +15,7 @@ import (
 	"github.com/paddock-project/paddock/pkg/ledger"
 	"github.com/paddock-project/paddock/pkg/operation"
 	"github.com/paddock-project/paddock/pkg/records"
+	"github.com/paddock-project/paddock/pkg/service"
 )
 
 // submit creates an admitted job's object. Trying again cannot run the job
@@ -29,24 +29,23 @@ func (s *submitter) submit(ctx context.Context, job *records.Job) error {
 		return nil
 	}
 	object, warnings, err := s.create(ctx, job)
-	if err != nil {
+	if err != nil && (!overdue(job, time.Now()) || service.OutcomeOf(err).Failure != nil) {
 		return err
 	}
 	return s.change(job.OperationID, func(tx *ledger.Tx, job *records.Job) {
-		if object == nil {
-			stop(tx, job, notStarted(job, events.JobStartTimeout, strings.TrimPrefix(job.Message, "Retrying: ")))
+		if err != nil {
+			stop(tx, job, notStarted(job, events.JobStartTimeout, shorten(err.Error())))
 			return
 		}
 		operation.Warn(tx, job.OperationID, warnings...)
 		// follow is woken by this commit, and reads the pods before it judges the status.
 		record(tx, job, sight{object: object})
 		if job.Stop == nil {
-			progress(tx, job, stepStarting, "Starting: "+engines[job.Engine].observe(object, nil).message)
+			progress(tx, job, stepStarting, sentence(engines[job.Engine].observe(object, nil).message))
 		}
 	})
 }
 
-// create returns nil if the start timeout has passed and there is no object.
 func (s *submitter) create(ctx context.Context, job *records.Job) (*unstructured.Unstructured, []string, error) {
 	cluster := records.Clusters.Peek(s.Store, job.ClusterKey())
 	if cluster == nil || cluster.UID != job.ClusterUID || cluster.Ended() {
@@ -55,11 +54,6 @@ func (s *submitter) create(ctx context.Context, job *records.Job) (*unstructured
 	wanted, warnings, failure := engines[job.Engine].build(job, cluster)
 	if failure != nil {
 		return nil, nil, failure
-	}
-	if overdue(job, time.Now()) {
-		// An earlier try may have got through, and be running well.
-		seen, err := s.lookLive(ctx, job)
-		return seen.object, warnings, err
 	}
 	wanted.SetFinalizers([]string{kube.JobFinalizer})
 	object, err := s.objectsBeside(job).Create(ctx, wanted, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})

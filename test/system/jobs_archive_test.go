@@ -160,12 +160,11 @@ func TestJobExpiry(t *testing.T) {
 	}
 	annotate("3600")
 
-	// Someone's copy of a job's application has all of its labels.
+	// Someone's copy of a job's application has all of its labels, and its finalizer.
 	expired.Emits("job.started")
 	foreign := s.application(expired.ID)
 	foreign.SetName("a-copy")
 	foreign.SetResourceVersion("")
-	foreign.SetFinalizers(nil)
 	foreign.SetAnnotations(map[string]string{kube.TTLAnnotation: "0"})
 	foreign.Object["spec"].(map[string]any)["sparkConf"] = map[string]any{spark.Manual: "true"}
 	foreign, err := s.applications().Create(s.Context(), foreign, metav1.CreateOptions{})
@@ -188,4 +187,7 @@ func TestJobExpiry(t *testing.T) {
 	annotate("0")
 	harness.AwaitEvent(e, events.OnJobDeleted, kept.ID)
 	assert.Equal(t, foreign, s.application("a-copy"))
+
+	require.NoError(t, s.applications().Delete(s.Context(), "a-copy", metav1.DeleteOptions{}))
+	e.Eventually(func(c *assert.CollectT) { assert.Nil(c, s.application("a-copy")) })
 }

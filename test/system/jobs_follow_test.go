@@ -120,7 +120,7 @@ func jobHasNoImage(t *testing.T, s jobSite) {
 	request.StartTimeoutSeconds = 20
 	job := s.Send(request)
 
-	job.Until(messageHas("Starting: the driver's image cannot be pulled: ImagePullBackOff"))
+	job.Until(messageHas("The driver's image cannot be pulled: ImagePullBackOff"))
 	assert.Contains(t, job.Fails(events.JobFailed).Message, "registry.invalid/missing:1")
 	assert.Equal(t, events.JobImageUnavailable, s.Job(job.ID).Reason)
 	assert.Equal(t, events.JobLog{Attempt: 1, State: events.LogMissing, Message: "the driver never started"}, s.settledLog(job.ID))
@@ -238,6 +238,32 @@ func TestAnEvictedJobEndsWithThatReasonAndKeepsItsLog(t *testing.T) {
 	s.awaitNoNamespace()
 	assert.Equal(t, events.JobEvicted, s.Job(job.ID).Reason)
 	assert.Contains(t, s.log(job.ID), "halfway there")
+}
+
+func TestAScaleInEvictsOnlyTheJobsOnItsNodes(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	nodes := e.Pool(2)
+	s := newJobSite(e, nodes...)
+	on := func(node string) string { return fmt.Sprintf(`{"nodeSelector":{%q:%q}}`, corev1.LabelHostname, node) }
+	start := func(driverNode, executorNode string) *harness.Sent {
+		job := s.Send(s.withSpec(s.request(spark.RunSeconds, kubelet.Forever), `{"driver":`+on(driverNode)+`,"executor":`+on(executorNode)+`}`))
+		e.Eventually(func(c *assert.CollectT) {
+			pods := s.Pods(s.cluster.Namespace, "spark-role=executor,"+kube.JobLabel+"="+job.ID)
+			require.Len(c, pods, 1)
+			require.Equal(c, corev1.PodRunning, pods[0].Status.Phase)
+		})
+		return job
+	}
+	spared, hit := start(nodes[0], nodes[0]), start(nodes[0], nodes[1])
+	scaleIn := s.Send(events.SparkScaleIn{ScaleIn: events.ScaleIn{ClusterName: s.cluster.ClusterName, NodeIDs: nodes[1:], Drain: events.DrainEvict}})
+
+	assert.Contains(t, hit.Fails(events.JobFailed).Message, scaleIn.ID)
+	s.requireStopped(hit.ID)
+	assert.Contains(t, s.log(hit.ID), "Running "+hit.ID)
+	scaleIn.Succeeds()
+	s.ExitPod(s.Driver(spared.ID), 0)
+	spared.Succeeds()
 }
 
 func TestAJobEndsWhenItsDriversNodeIsLost(t *testing.T) {
