@@ -44,7 +44,12 @@ func (b *bench) rehearse(ctx context.Context, nodes []string) (*rehearsal, error
 
 	r := &rehearsal{node: nodes[0], cluster: "rehearsed"}
 	writes := func() []faultproxy.Call { return proxy.Calls(faultproxy.Match{Verbs: faultproxy.Writes}) }
-	// After an error, record does nothing.
+	// After an error, these do nothing.
+	unrecorded := func(request events.Request) {
+		if err == nil {
+			err = d.do(ctx, request)
+		}
+	}
 	record := func(do func() error) (recorded script) {
 		if before := len(writes()); err == nil {
 			if err = do(); err == nil {
@@ -60,18 +65,18 @@ func (b *bench) rehearse(ctx context.Context, nodes []string) (*rehearsal, error
 	}
 	// What Paddock writes only once in its life is no part of the floor.
 	for _, step := range roundOf("first", nodes) {
-		request(step)
+		unrecorded(step)
 	}
 	for _, step := range roundOf(r.cluster, nodes) {
 		r.round = append(r.round, request(step))
 		if len(r.round) == 1 {
 			r.job = record(func() error { return r.rehearseJob(ctx, d, queries, proxy) })
-			request(events.Cancel{Noun: "job", OperationID: r.jobID})
+			unrecorded(events.Cancel{Noun: "job", OperationID: r.jobID})
 		}
 	}
 	r.job = slices.DeleteFunc(r.job, func(call faultproxy.Call) bool { return call.Verb != "create" })
 	for _, node := range nodes {
-		request(events.NodeDelete{NodeName: node})
+		unrecorded(events.NodeDelete{NodeName: node})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the rehearsal: %w", err)
