@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -53,4 +55,20 @@ func TestAFaultyConfigurationIsRefusedByItsField(t *testing.T) {
 			assert.NotContains(t, err.Error(), "Secret00")
 		}
 	}
+}
+
+func TestTheManualsConfigurationsLoad(t *testing.T) {
+	t.Setenv("ADMIN_TOKEN", secretOf("admin"))
+	t.Setenv("ALERTMANAGER_HOOK_SECRET", secretOf("hook"))
+	manual, err := os.ReadFile("../../docs/gateway.md")
+	require.NoError(t, err)
+	var text strings.Builder
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(manual, -1) {
+		text.Write(block[1])
+	}
+	c, err := loadConfig(writeConfig(t, text.String()))
+	require.NoError(t, err)
+	assert.NotNil(t, c.tokens.Find(secretOf("admin")))
+	assert.Len(t, c.hooks, 1)
+	assert.Len(t, c.receivers, 1)
 }

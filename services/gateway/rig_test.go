@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -72,7 +73,7 @@ func (r *rig) connect(ctx context.Context, log *zap.Logger) service.Process {
 	r.t.Cleanup(js.Conn().Close)
 	store, err := ledger.Open(ctx, js, log)
 	require.NoError(r.t, err)
-	return service.Process{Log: log, JetStream: js, Store: store, Metrics: prometheus.NewRegistry(), LeaseTTL: time.Second, Retention: time.Hour}
+	return service.Process{Log: log, JetStream: js, Store: store, Metrics: prometheus.NewRegistry(), LeaseTTL: time.Second, Retention: cmp.Or(r.process.Retention, time.Hour)}
 }
 
 func (r *rig) commit(fn func(*ledger.Tx)) { require.NoError(r.t, r.writer.Commit(r.ctx, fn)) }
@@ -112,7 +113,9 @@ func (r *rig) takeIn() {
 }
 
 // secretOf is the secret in the file of a name. It is base64, so that it can also sign.
-func secretOf(name string) string { return (name + strings.Repeat("Secret00", 4))[:32] }
+func secretOf(name string) string {
+	return (strings.ReplaceAll(name, ".", "") + strings.Repeat("Secret00", 4))[:32]
+}
 
 func (r *rig) assertNoSecretIsLogged() {
 	for _, entry := range r.logs.All() {
@@ -120,7 +123,7 @@ func (r *rig) assertNoSecretIsLogged() {
 	}
 }
 
-var secretFiles = regexp.MustCompile(`file: (\w+)`)
+var secretFiles = regexp.MustCompile(`file: ([\w.]+)`)
 
 // writeConfig also writes the secrets' files that the text names.
 func writeConfig(t *testing.T, text string) string {

@@ -171,3 +171,20 @@ func TestADeadReceiverDelaysNoOtherAndARedirectIsNotFollowed(t *testing.T) {
 	})
 	r.assertNoSecretIsLogged()
 }
+
+func TestRetryAfterIsObeyedAndAnExpiredEventIsPassedOver(t *testing.T) {
+	r := newRig(t)
+	r.process.Retention = 2 * time.Second
+	var offers atomic.Int32
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		offers.Add(1)
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	t.Cleanup(busy.Close)
+	r.deliverer(webhookTo("w", busy.URL, ""))
+	r.emit("1", "2")
+	r.await("both to expire", func() bool { return r.logs.FilterMessageSnippet("expired undelivered").Len() == 2 })
+	// At most a try a second for the first, and one for the second.
+	assert.LessOrEqual(t, offers.Load(), int32(4))
+}
