@@ -224,8 +224,8 @@ func (a *attributes) envelope() (Envelope, *Error) {
 
 // misplacedField catches a line indented wrongly, which would pass for an extension and be ignored.
 func (a *attributes) misplacedField(kind RequestKind) *Error {
-	request, unknown := NewRequest(kind)
-	if unknown != nil {
+	request, _ := NewRequest(kind) // an unknown kind is reported when the data is decoded
+	if request == nil {
 		return nil
 	}
 	fields := fieldsOf(reflect.TypeOf(request).Elem())

@@ -161,3 +161,18 @@ func FuzzReceive(f *testing.F) {
 		requireSound(t, events.Receive(events.RequestPrefix+kind, header{name: {value}}, body, "fallback"))
 	})
 }
+
+func TestAMessageDamagedInTransitIsRefusedOrSound(t *testing.T) {
+	examples := allExamples(t)
+	rapid.Check(t, func(t *rapid.T) {
+		kind, _ := drawExample(t, examples)
+		body := examples[kind]
+		for range 10 {
+			from := rapid.IntRange(0, len(body)).Draw(t, "from")
+			to := min(len(body), from+rapid.IntRange(0, 8).Draw(t, "length"))
+			insert := rapid.SliceOfN(rapid.SampledFrom([]byte("{}[]\",:\\ \n\x00\xffe-1")), 0, 3).Draw(t, "insert")
+			requireSound(t, events.Receive(kind.Subject(), nil, slices.Concat(body[:from], insert, body[to:]), "fallback"))
+			requireSound(t, events.Receive(kind.Subject(), nil, body[:from], "fallback"))
+		}
+	})
+}

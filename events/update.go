@@ -105,7 +105,7 @@ func (u ClusterUpdate) Apply(settings ClusterSettings) (ClusterSettings, *Error)
 	}
 
 	c := &checker{}
-	updated.ClusterOptions.check(c)
+	updated.check(c)
 	updated.SparkConfig.check(c)
 	if settings.StarRocksConfig != nil || updated.StarRocksConfig != nil {
 		updated.StarRocksConfig.check(c)

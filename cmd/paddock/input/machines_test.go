@@ -44,7 +44,7 @@ func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
 		"n1,10.0.0.1\nn2,10.0.0.2\n":           "has no header",
 		"name,address\n":                       "no machines",
 		"address,cpu\n10.0.0.1,4\n":            "no column nodeName",
-		"name,adress\nn1,10.0.0.1\n":           `did you mean "address"`,
+		"name,addr\nn1,10.0.0.1\n":             `did you mean "address"`,
 		"name,hostname\nn1,n1.example.com\n":   "second that gives nodeName",
 		"NAME,LABEL:RACK\nn1,r7\n":             "letter case matters",
 		"name,labels\nn1,a=1,b=2\n":            "stdin:2: cell 3 has a value and no heading",

@@ -179,7 +179,7 @@ func (w *jsonWriter) scalar(node *yaml.Node, key string) error {
 	case "!!str", "!!timestamp", "!!binary", "!!merge":
 		w.text(node.Value)
 	default:
-		return fmt.Errorf("line %d: the tag %s is not supported; put quotes around a value that starts with !", node.Line, tag)
+		return fmt.Errorf("line %d: the tag %s is not supported; put quotes around a value that starts with an exclamation mark", node.Line, tag)
 	}
 	return nil
 }
