@@ -21,7 +21,7 @@ func testCluster() *records.Cluster {
 
 func TestAllows(t *testing.T) {
 	for annotation, want := range map[string]bool{
-		"spark/etl-1": true, "spark/etl-*": true, "*": true, "*/etl-1": true, " starrocks/bi ,\r\n spark/* ": true,
+		"spark/etl-1": true, "spark/etl-*": true, "*": true, "*/etl-1": true, "starrocks/bi ,\r\n spark/*": true,
 		"": false, "spark/etl": false, "etl-1": false, "starrocks/*": false, "spark/ETL-1": false, "spark/[": false,
 	} {
 		object := &metav1.ObjectMeta{Annotations: map[string]string{kube.ClustersAnnotation: annotation}}

@@ -66,6 +66,7 @@ func assertNoEscape(e *harness.Env, driver kubernetes.Interface, own, other *eve
 		"every taint":      {func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: "Exists"}} }, "cannot tolerate"},
 		"the drain fence":  {func(p *corev1.Pod) { p.Spec.Tolerations = kube.HelperTolerations(own.UID, nil) }, "cannot tolerate"},
 		"scheduler":        {func(p *corev1.Pod) { p.Spec.SchedulerName = "other" }, "default scheduler"},
+		"finalizer":        {func(p *corev1.Pod) { p.Finalizers = []string{"example.com/stay"} }, "finalizer"},
 		"host network":     {func(p *corev1.Pod) { p.Spec.HostNetwork = true }, "PodSecurity|its machine's"},
 		"host files": {func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
