@@ -62,6 +62,8 @@ type made struct {
 
 // Options describe a private Paddock.
 type Options struct {
+	// Binary defaults to the checkout's own paddock.
+	Binary string
 	// Services defaults to all but the gateway. Fewer start sooner.
 	Services []string
 	// Flags go to each service, and Env into its environment. NATSFlags go to `paddock serve nats`.
@@ -125,7 +127,7 @@ func Private(t *testing.T, opts Options) *Env {
 	dir := filepath.Join(run.dir, e.ID)
 	require.NoError(t, sandbox.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), config))
 	in, err := install.Start(t.Context(), install.Options{
-		Dir: dir, Binary: Binary(t), Kubeconfig: filepath.Join(dir, "kubeconfig"), Services: opts.Services, ThreeNATS: opts.ThreeNATS,
+		Dir: dir, Binary: cmp.Or(opts.Binary, Binary(t)), Kubeconfig: filepath.Join(dir, "kubeconfig"), Services: opts.Services, ThreeNATS: opts.ThreeNATS,
 		Flags: append([]string{"--lease-ttl", cmp.Or(opts.LeaseTTL, 2*time.Second).String()}, opts.Flags...), Env: opts.Env, NATSFlags: opts.NATSFlags,
 	})
 	require.NoError(t, err)

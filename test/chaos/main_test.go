@@ -1,0 +1,29 @@
+// Package chaos drives Paddock with random requests while it breaks things,
+// and checks the guarantees from the outside. docs/chaos.md has the method.
+package chaos
+
+import (
+	"flag"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/paddock-project/paddock/test/harness"
+)
+
+var (
+	seed       = flag.Uint64("seed", 1, "chooses the requests and the faults")
+	operations = flag.Int("operations", 150, "how many requests to send")
+	faults     = flag.Int("faults", int(faultKinds), "how many faults to inject meanwhile")
+)
+
+func TestMain(m *testing.M) {
+	harness.Patience = 3 * time.Minute
+	harness.Main(m, harness.Config{})
+}
+
+func TestChaos(t *testing.T) {
+	violations := runChaos(t, "", *operations, *faults)
+	assert.Empty(t, violations, "replay with: make chaos SEED=%d OPERATIONS=%d FAULTS=%d", *seed, *operations, *faults)
+}
