@@ -1,0 +1,158 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/test/harness"
+	"github.com/paddock-project/paddock/test/install"
+	"github.com/paddock-project/paddock/test/sandbox/spark"
+)
+
+// script sends requests, and passes each to done, which waits for its end and notes the state it leaves.
+type script func(e *harness.Env, done func(*harness.Sent))
+
+var scripts = map[string]script{
+	"node": func(e *harness.Env, done func(*harness.Sent)) {
+		machines := e.Machines(2)
+		done(e.Send(events.NodeAdd{NodeName: machines[0]}))
+		done(e.Send(events.NodeUpdate{NodeName: machines[0], Maintenance: new(true)}))
+		refused := e.Send(events.NodeAdd{NodeName: machines[1], Capacity: &events.Capacity{CPU: "999"}})
+		done(refused)
+		done(refused.Cancel())
+		done(e.Send(events.NodeDelete{NodeName: machines[0]}))
+	},
+	"spark": func(e *harness.Env, done func(*harness.Sent)) {
+		nodes, name := e.Pool(2), e.Name("etl")
+		done(e.Send(events.SparkCreate{ClusterName: name, NodeIDs: nodes[:1], SparkConfig: &events.SparkConfig{Image: spark.Image}}))
+		done(e.SendJSON("spark.scale-out", `{"clusterName":%q,"count":1}`, name))
+		done(e.SendJSON("spark.update", `{"clusterName":%q,"sparkConfig":{"image":"example.com/spark:2"}}`, name))
+		done(e.SendJSON("spark.scale-in", `{"clusterName":%q,"count":1}`, name))
+		done(e.SendJSON("spark.release", `{"clusterName":%q}`, name))
+	},
+	"job": func(e *harness.Env, done func(*harness.Sent)) {
+		name := e.SparkCluster("etl", e.Pool(1)...).ClusterName
+		done(e.Send(harness.SparkJob(name, spark.RunSeconds, "0")))
+		for _, stop := range []func(*harness.Sent) *harness.Sent{
+			(*harness.Sent).Cancel,
+			func(*harness.Sent) *harness.Sent {
+				return e.SendJSON("spark.release", `{"clusterName":%q,"drain":"evict"}`, name)
+			},
+		} {
+			job := e.Send(harness.SparkJob(name, spark.RunSeconds, "forever"))
+			job.Emits(events.OnJobStarted.Kind)
+			waiting := e.SendJSON("spark.scale-in", `{"clusterName":%q,"count":1,"drain":"wait"}`, name)
+			waiting.Until(func(op *events.Operation) bool { return strings.Contains(op.Message, job.ID) })
+			cancel := waiting.Cancel()
+			cancel.Ends()
+			done(cancel)
+			done(stop(job))
+			done(job)
+		}
+	},
+	"starrocks": func(e *harness.Env, done func(*harness.Sent)) {
+		nodes := e.Pool(3)
+		create := e.StarRocksCreate("bi", nodes[:1], nodes[1:2])
+		done(e.Send(create))
+		s := e.StarRocksCluster(create)
+		readable := s.Fill("sales", 1)
+		done(s.ScaleOut(events.BE, nodes[2]))
+		done(s.Job("db", "SELECT COUNT(*) FROM sales"))
+		done(s.Update(`{"version":"3.5.2"}`))
+		scaleIn := s.ScaleIn(events.BE, nodes[1])
+		done(scaleIn)
+		done(scaleIn.Cancel())
+		readable()
+		done(s.Release(events.DrainBlock))
+	},
+}
+
+// TestACrashAfterEveryStepChangesNothing runs each script twice: undisturbed,
+// and with a service killed after each of its commits and Kubernetes writes.
+func TestACrashAfterEveryStepChangesNothing(t *testing.T) {
+	// The gateway stands in for "no service yet": the others are started through the killer.
+	options := harness.Options{Services: []string{install.Gateway}, Proxy: true, LeaseTTL: time.Second, Flags: harness.StarRocksFlags}
+	for name, script := range scripts {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			calm, crashing := harness.Private(t, options), harness.Private(t, options)
+			startKiller(calm)
+			var want []string
+			script(calm, func(sent *harness.Sent) { want = append(want, settledState(calm, sent, nil)) })
+
+			killer := startKiller(crashing)
+			killer.armed.Store(true)
+			script(crashing, func(sent *harness.Sent) {
+				settledState(crashing, sent, &want[0])
+				want = want[1:]
+			})
+			assert.Positive(t, killer.afterCommits.Load())
+			assert.Positive(t, killer.afterWrites.Load())
+			t.Logf("killed after %d commits and %d Kubernetes writes", killer.afterCommits.Load(), killer.afterWrites.Load())
+		})
+	}
+}
+
+// settledState waits for the state after an operation to be the wanted one or, given none, to stop changing.
+func settledState(e *harness.Env, sent *harness.Sent, want *string) string {
+	op := sent.Ends()
+	if want != nil {
+		e.Eventually(func(t *assert.CollectT) { assert.Equal(t, *want, state(e, sent, op)) })
+		return *want
+	}
+	var last string
+	require.Eventually(e.T, func() bool {
+		before := last
+		last = state(e, sent, op)
+		return last == before
+	}, harness.Patience, 2*time.Second)
+	return last
+}
+
+// state describes the records and Kubernetes, without what differs from run to run.
+func state(e *harness.Env, sent *harness.Sent, op *events.Operation) string {
+	story := sent.Story()
+	slices.Sort(story) // services work side by side
+	lines := []string{fmt.Sprint(op.Request.Type, " ", op.Phase, " ", story)}
+	if op.Error != nil {
+		lines = append(lines, string(op.Error.Code))
+	}
+	names := []string{e.ID, "ID"}
+	for _, n := range must(client.Collect(e.Client.Nodes(e.Context(), events.NodeFilter{}))) {
+		lines = append(lines, fmt.Sprint(n.NodeName, n.Phase, n.Maintenance, *describeNode(e.KubeNode(n.NodeName))))
+	}
+	for _, job := range must(client.Collect(e.Client.Jobs(e.Context(), events.JobFilter{}))) {
+		lines = append(lines, fmt.Sprint(job.Phase, job.Reason, job.Attempts, job.Ended() && job.Log(1).State == events.LogSaved))
+	}
+	for _, engine := range []events.Engine{events.Spark, events.StarRocks} {
+		for _, c := range must(client.Collect(e.Client.Clusters(e.Context(), engine, events.ClusterFilter{}))) {
+			names = append(names, c.UID, "UID")
+			lines = append(lines, fmt.Sprint(c.Key(), c.Phase, c.Available, c.NodeIDs), objectCounts(e, &c))
+		}
+	}
+	return strings.NewReplacer(names...).Replace(strings.Join(lines, "\n"))
+}
+
+func objectCounts(e *harness.Env, c *events.Cluster) string {
+	if c.Ended() {
+		namespace, err := e.Kube.CoreV1().Namespaces().Get(e.Context(), c.Namespace, metav1.GetOptions{})
+		return fmt.Sprint("namespace deleted: ", err != nil || namespace.DeletionTimestamp != nil)
+	}
+	counts := map[string]int{}
+	for _, resource := range []schema.GroupVersionResource{secrets, networkPolicies, serviceAccounts, roles, services, statefulSets, volumeClaims, applications, sqlJobs} {
+		counts[resource.Resource] = len(must(e.Dynamic.Resource(resource).List(e.Context(), metav1.ListOptions{LabelSelector: uidLabel + "=" + c.UID})).Items)
+	}
+	return fmt.Sprint(counts)
+}

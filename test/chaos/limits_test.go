@@ -1,0 +1,121 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/client"
+	"github.com/paddock-project/paddock/test/harness"
+	"github.com/paddock-project/paddock/test/install"
+	"github.com/paddock-project/paddock/test/process"
+	"github.com/paddock-project/paddock/test/sandbox"
+)
+
+// onSmallVolume runs NATS on a tmpfs in a mount namespace of its own. The volume
+// is shrunk once the streams exist, and on SIGUSR1 grown, with a restart of NATS.
+const onSmallVolume = `
+set -e; volume=$1; shift
+mount -t tmpfs -o size=8g paddock "$volume"
+"$@" & server=$!
+until [ -s "$volume/jetstream/PADDOCK/streams/PADDOCK_REQUESTS/meta.sum" ]; do sleep 0.1; done
+mount -o remount,size=4m "$volume"
+cp "$volume/service.url" "$volume.url"
+trap 'kill -9 $server' USR1
+wait $server || wait $server || true
+mount -o remount,size=8g "$volume"
+exec "$@"
+`
+
+func TestAFullVolumeRefusesRequestsAndLosesNone(t *testing.T) {
+	e, dir, address := harness.Bare(t), t.TempDir(), process.FreeAddress()
+	volume := filepath.Join(dir, "volume")
+	require.NoError(t, os.Mkdir(volume, 0o700))
+	server := process.New(dir, "nats", "unshare", "--map-root-user", "--mount", "sh", "-c", onSmallVolume, "sh", volume,
+		harness.Binary(t), "serve", "nats", "--data-dir", volume, "--nats-listen", address)
+	require.NoError(t, server.Start())
+	t.Cleanup(server.Kill)
+	var serviceURL []byte
+	require.NoError(t, server.Await(e.Context(), func(context.Context) (err error) {
+		if serviceURL, err = os.ReadFile(volume + ".url"); err == nil && len(serviceURL) == 0 {
+			err = os.ErrNotExist
+		}
+		return err
+	}))
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	require.NoError(t, sandbox.WriteKubeconfig(kubeconfig, e.Config))
+	inventory := process.New(dir, install.Inventory, harness.Binary(t), "serve", install.Inventory, "--kubeconfig", kubeconfig)
+	inventory.Env = []string{"PADDOCK_NATS_URL=" + strings.TrimSpace(string(serviceURL))}
+	require.NoError(t, inventory.Start())
+	t.Cleanup(inventory.Kill)
+	sender := must(client.Connect("nats://"+address, client.Options{Patience: 5 * time.Second}))
+	t.Cleanup(sender.Close)
+
+	var taken []*client.Receipt
+	var refusal error
+	for refusal == nil {
+		require.Less(t, len(taken), 1000, "the volume never filled")
+		var receipt *client.Receipt
+		padded := fmt.Appendf(nil, `{"nodeName":"n%d"%s}`, len(taken), strings.Repeat(" ", 20_000))
+		if receipt, refusal = sender.SendData(e.Context(), "node.delete", padded); refusal == nil {
+			taken = append(taken, receipt)
+		}
+	}
+	t.Logf("refused after %d requests: %v", len(taken), refusal)
+	require.NotEmpty(t, taken)
+	assert.ErrorContains(t, refusal, "no space left")
+
+	require.NoError(t, unix.Kill(server.PID(), unix.SIGUSR1))
+	e.Eventually(func(c *assert.CollectT) {
+		_, err := sender.Do(e.Context(), events.NodeDelete{NodeName: "last"})
+		assert.NoError(c, err)
+	})
+	for _, receipt := range taken {
+		assert.Equal(t, events.OperationSucceeded, must(sender.Operation(e.Context(), receipt.OperationID)).Phase)
+	}
+}
+
+func TestInputPastALimitIsRefusedUnderACapOnMemory(t *testing.T) {
+	const memoryCap = 400 << 20
+	e := harness.Private(t, harness.Options{Services: []string{install.SparkCluster}})
+	service := e.Paddock.Service(install.SparkCluster)
+	require.NoError(t, unix.Prlimit(service.PID(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
+	js := must(jetstream.New(e.Client.Conn()))
+	var names []string
+	for i := range 20_000 {
+		names = append(names, fmt.Sprintf(`"n%d"`, i))
+	}
+	for limit, data := range map[string]string{
+		"256 KiB":   `{"clusterName":"a","labels":{"k":"` + strings.Repeat("x", 7<<20) + `"}}`,
+		"64 levels": `{"clusterName":"a","labels":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + `}`,
+		"500":       `{"clusterName":"a","nodeIds":[` + strings.Join(names, ",") + `]}`,
+		"63":        `{"clusterName":"` + strings.Repeat("a", 200_000) + `","count":1}`,
+	} {
+		for i := range 20 {
+			id := fmt.Sprint(limit, i)
+			must(js.Publish(e.Context(), "paddock.request.spark.create", []byte(data), jetstream.WithMsgID(id)))
+		}
+		_, err := e.Client.Follow(e.Context(), events.OperationID(events.BareSource, fmt.Sprint(limit, 19)), nil)
+		assert.ErrorContains(t, err, limit)
+
+		file := filepath.Join(t.TempDir(), "request.json")
+		event := `{"specversion":"1.0","id":"1","source":"test","type":"io.paddock.request.spark.create","data":` + data + `}`
+		require.NoError(t, os.WriteFile(file, []byte(event), 0o600))
+		capped := exec.CommandContext(e.Context(), "prlimit", fmt.Sprint("--data=", memoryCap), harness.Binary(t), "send", "--dry-run", file)
+		assert.Contains(t, e.Run(capped).Stderr, limit)
+	}
+	assert.True(t, service.Running())
+}
