@@ -35,6 +35,12 @@ lab: bin/paddock-lab ## Leave that lab running, with three bare machines (the sa
 bin/paddock-lab:
 	go build -o bin/ ./test/cmd/paddock-lab
 
+SEED ?= 1
+OPERATIONS ?= 5000
+FAULTS ?= 300
+chaos: ## Break things at random and check the guarantees (Linux; SEED, OPERATIONS, FAULTS, RUN=Pattern)
+	go test -count=1 -v -tags chaos -timeout 2h $(if $(RUN),-run '$(RUN)') ./test/chaos -seed $(SEED) -operations $(OPERATIONS) -faults $(FAULTS)
+
 bench: ## Measure Paddock beside bare client-go (Linux; SCALE=0.05 for a quick look)
 	go run ./test/bench --scale $(or $(SCALE),1)
 
@@ -54,4 +60,4 @@ $(LINT):
 	fi; \
 	GOBIN=$(LINT_DIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
-.PHONY: help build demo dev test bench lint generate fmt e2e lab bin/paddock-lab
+.PHONY: help chaos build demo dev test bench lint generate fmt e2e lab bin/paddock-lab
