@@ -9,7 +9,7 @@ LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/paddock/golangci-lint-$(LINT_
 LINT := $(LINT_DIR)/bin/golangci-lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/paddock and bin/paddock-sandbox
 	go build -o bin/ ./cmd/paddock ./test/cmd/paddock-sandbox
@@ -59,5 +59,7 @@ $(LINT):
 		micromamba create --yes --quiet --prefix $(LINT_DIR) --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION) && exit; \
 	fi; \
 	GOBIN=$(LINT_DIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+include deploy/release.mk
 
 .PHONY: help chaos build demo dev test bench lint generate fmt e2e lab bin/paddock-lab

@@ -175,3 +175,6 @@ func (t *Table[T]) Each(ctx context.Context, s *Store, visit func(*T)) {
 		visit(record)
 	}
 }
+
+// Kinds returns the kinds of all tables that the program declares.
+func Kinds() []string { return slices.Sorted(maps.Keys(loaders)) }

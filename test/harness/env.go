@@ -156,11 +156,14 @@ func Binary(t *testing.T) string {
 	return binary
 }
 
+// Attach gives a Bare Env a Paddock that the test has installed itself.
+func (e *Env) Attach(in *install.Installation) { e.attach(in, "") }
+
 func (e *Env) attach(in *install.Installation, logFilter string) {
 	e.T.Helper()
 	var err error
 	e.Paddock = in
-	e.Client, err = client.Connect(in.ClientURL, client.Options{Patience: Patience})
+	e.Client, err = client.Connect(in.ClientURL, client.Options{Patience: Patience, CAFile: in.CAFile})
 	require.NoError(e.T, err)
 	e.T.Cleanup(func() {
 		if e.T.Failed() {

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/paddock-project/paddock/test/chart"
 	"github.com/paddock-project/paddock/test/tools"
 )
 
@@ -71,7 +72,10 @@ func install(ctx context.Context, l *Lab) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The lab has no way out, so this cannot be left until it is running.
+	// The lab has no way out, so these cannot be left until it is running.
+	if _, err := chart.InstallHelm(ctx); err != nil {
+		return nil, err
+	}
 	crds, err := tools.ModuleDir(ctx, tools.SparkOperator, "github.com/kubeflow/spark-operator/v2")
 	if err != nil {
 		return nil, err

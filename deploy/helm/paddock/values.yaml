@@ -67,7 +67,8 @@ nats:
     image: nats:2.15.3-alpine
     # 1 or 3. Change it only through a backup and a restore.
     replicas: 1
-    # A kubernetes.io/tls Secret with ca.crt, for paddock-nats and *.paddock-nats-peers. It is also the default caSecret.
+    # A kubernetes.io/tls Secret with ca.crt, for paddock-nats and *.paddock-nats-peers, as server
+    # and as client. It is also the default caSecret.
     tlsSecret: ""
     storage:
       size: 20Gi

@@ -1,0 +1,5 @@
+tokens:
+  - name: admin
+    secrets: [{env: ADMIN_TOKEN}]
+    requests: ["*", "node.*"]
+    clusters: ["*"]

@@ -1,0 +1,182 @@
+package backup_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/backup"
+	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
+	"github.com/paddock-project/paddock/pkg/joblog"
+	"github.com/paddock-project/paddock/pkg/ledger"
+)
+
+type purse struct {
+	Name    string
+	Coins   int
+	Padding string
+}
+
+var purses = ledger.NewTable(ledger.Schema[purse]{Kind: "purse", Key: func(p *purse) string { return p.Name }})
+
+func embedded(t *testing.T) jetstream.JetStream {
+	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	js, err := broker.Connect(t.Context(), server.ServiceURL(), 1, zap.NewNop())
+	require.NoError(t, err)
+	t.Cleanup(js.Conn().Close)
+	return js
+}
+
+func deployed(t *testing.T) jetstream.JetStream {
+	conn, err := nats.Connect(brokertest.StartDeployed(t).URL("backup"))
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	require.NoError(t, err)
+	return js
+}
+
+func save(t *testing.T, js jetstream.JetStream) *bytes.Reader {
+	var file bytes.Buffer
+	_, err := backup.Save(t.Context(), js, &file)
+	require.NoError(t, err)
+	return bytes.NewReader(file.Bytes())
+}
+
+// meddler changes the ledger each time that the backup writes, until it has done so often enough.
+type meddler struct {
+	bytes.Buffer
+	left   int
+	meddle func()
+}
+
+func (m *meddler) Write(data []byte) (int, error) {
+	if m.left > 0 {
+		m.left--
+		m.meddle()
+	}
+	return m.Buffer.Write(data)
+}
+
+func TestABackupOfAChangingLedgerIsOfOneMoment(t *testing.T) {
+	t.Parallel()
+	// Larger than what the backup reads ahead, so that records are rewritten before it reaches them.
+	const count, padding = 400, 100 << 10
+	js := embedded(t)
+	store, err := ledger.Open(t.Context(), js, zap.NewNop())
+	require.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	writer, err := store.Acquire(ctx, ledger.Lease{Author: ledger.Author{Service: "bank"}, Holder: "test", TTL: time.Minute, Retention: time.Hour})
+	require.NoError(t, err)
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, writer.Run(ctx)) })
+	defer running.Wait()
+	defer stop()
+	for i := range count {
+		require.NoError(t, writer.Submit(ctx, func(tx *ledger.Tx) { purses.Put(tx, &purse{strconv.Itoa(i), 10, strings.Repeat("x", padding)}) }))
+	}
+	require.NoError(t, writer.Commit(ctx, func(*ledger.Tx) {}))
+
+	random := rand.New(rand.NewPCG(1, 2))
+	file := &meddler{left: 40, meddle: func() {
+		from, to := strconv.Itoa(random.IntN(count)), strconv.Itoa(random.IntN(count))
+		require.NoError(t, writer.Commit(ctx, func(tx *ledger.Tx) {
+			purses.Update(tx, from, func(p *purse) { p.Coins-- })
+			purses.Update(tx, to, func(p *purse) { p.Coins++ })
+		}))
+	}}
+	_, err = backup.Save(ctx, js, file)
+	require.NoError(t, err)
+
+	other := deployed(t)
+	restored, err := backup.Restore(t.Context(), other, bytes.NewReader(file.Bytes()), 0)
+	require.NoError(t, err)
+	assert.Contains(t, restored, backup.Summary{Stream: events.LedgerStream, Messages: count + 1}, "one version of each record, and the lease")
+	copied, err := ledger.Open(t.Context(), other, zap.NewNop())
+	require.NoError(t, err)
+	coins, changed := 0, 0
+	for _, p := range purses.Live(copied) {
+		if coins += p.Coins; p.Coins != 10 {
+			changed++
+		}
+	}
+	assert.Equal(t, 10*count, coins)
+	assert.Positive(t, changed, "the ledger changed under the backup")
+}
+
+func TestRequestsAndLogsComeBackAsTheyWere(t *testing.T) {
+	t.Parallel()
+	js, ctx := embedded(t), t.Context()
+	for _, subject := range []string{"node.add", "spark.create", "node.add"} {
+		_, err := js.Publish(ctx, events.RequestPrefix+subject, []byte("\x00\xff"), jetstream.WithMsgID(nats.NewInbox()))
+		require.NoError(t, err)
+	}
+	requests, err := js.Stream(ctx, events.RequestStream)
+	require.NoError(t, err)
+	require.NoError(t, requests.Purge(ctx, jetstream.WithPurgeSubject(events.RequestPrefix+"node.add")))
+	waiting, err := requests.GetMsg(ctx, 2)
+	require.NoError(t, err)
+	log := strings.Repeat("a line of a long log\n", 20_000)
+	_, err = joblog.NewStore(js, joblog.Limits{Log: 1 << 20, Store: 1 << 24, Age: time.Hour}).Save(ctx, "op-1", 1, strings.NewReader(log))
+	require.NoError(t, err)
+
+	other := embedded(t)
+	_, err = backup.Restore(ctx, other, save(t, js), 0)
+	require.NoError(t, err)
+
+	requests, err = other.Stream(ctx, events.RequestStream)
+	require.NoError(t, err)
+	restored, err := requests.GetMsg(ctx, 2)
+	require.NoError(t, err)
+	assert.Equal(t, waiting, restored)
+	next, err := other.Publish(ctx, events.RequestPrefix+"node.add", nil)
+	require.NoError(t, err)
+	assert.EqualValues(t, 4, next.Sequence, "no sequence is used twice")
+
+	reading, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	reader, err := joblog.Open(reading, other, "op-1", 1)
+	require.NoError(t, err)
+	text, err := io.ReadAll(reader)
+	require.NoError(t, err)
+	assert.Equal(t, log, string(text))
+}
+
+func TestARestoreThatCannotBeWholeChangesNothing(t *testing.T) {
+	t.Parallel()
+	js, empty := embedded(t), deployed(t)
+	_, err := js.Publish(t.Context(), events.RequestPrefix+"node.add", nil)
+	require.NoError(t, err)
+	whole, err := io.ReadAll(save(t, js))
+	require.NoError(t, err)
+
+	_, err = backup.Restore(t.Context(), js, bytes.NewReader(whole), 0)
+	require.ErrorContains(t, err, "PADDOCK_REQUESTS is in use")
+	_, err = js.Stream(t.Context(), events.LedgerStream)
+	require.NoError(t, err)
+
+	flipped := bytes.Clone(whole)
+	flipped[len(flipped)-6]++
+	for why, file := range map[string][]byte{"not a Paddock backup": []byte("{}"), "cut short": whole[:len(whole)-20], "damaged": flipped} {
+		_, err := backup.Restore(t.Context(), empty, bytes.NewReader(file), 0)
+		require.ErrorContains(t, err, why)
+	}
+	_, err = empty.Stream(t.Context(), events.RequestStream)
+	require.ErrorIs(t, err, jetstream.ErrStreamNotFound)
+}
