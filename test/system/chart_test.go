@@ -1,0 +1,218 @@
+package system
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
+	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/test/chart"
+	"github.com/paddock-project/paddock/test/harness"
+	"github.com/paddock-project/paddock/test/install"
+	"github.com/paddock-project/paddock/test/sandbox"
+	"github.com/paddock-project/paddock/test/sandbox/kubelet"
+	"github.com/paddock-project/paddock/test/sandbox/spark"
+)
+
+func objectsLike(e *harness.Env, object *unstructured.Unstructured) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return e.Dynamic.Resource(resource).Namespace(object.GetNamespace())
+}
+
+func TestTheAPIServerAcceptsTheChartInEachShape(t *testing.T) {
+	t.Parallel()
+	e := harness.Bare(t)
+	namespace := e.Namespace("chart", nil)
+	for values, want := range map[string]struct {
+		bundled  bool
+		replicas string
+	}{
+		"admissionPolicies=true": {true, "1"},
+		"nats.bundled.replicas=3,nats.bundled.tlsSecret=a,gateway.tlsSecret=b,monitoring.serviceMonitor=true,monitoring.alertRules=true": {true, "3"},
+		"nats.url=tls://n:4222,nats.existingSecret=a,nats.authentication=creds,nats.tls.caSecret=b,nats.tls.clientSecret=c":              {false, "3"},
+	} {
+		objects, err := chart.Render(e.Context(), namespace, "--set", values)
+		require.NoError(t, err)
+		kinds := map[string]int{}
+		for _, object := range objects {
+			if kinds[object.GetKind()]++; object.GroupVersionKind().Group == "monitoring.coreos.com" {
+				continue
+			}
+			_, err := objectsLike(e, object).Apply(e.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test", Force: true, DryRun: []string{metav1.DryRunAll}})
+			require.NoError(t, err, "%s: %s %s", values, object.GetKind(), object.GetName())
+			if text, _ := json.Marshal(object); object.GetKind() == "Deployment" {
+				assert.Contains(t, string(text), `{"name":"PADDOCK_NATS_REPLICAS","value":"`+want.replicas+`"}`)
+			}
+		}
+		assert.Equal(t, 6, kinds["Deployment"])
+		assert.Positive(t, kinds["ValidatingAdmissionPolicyBinding"])
+		assert.Equal(t, want.bundled, kinds["StatefulSet"] == 1)
+		assert.Equal(t, strings.Contains(values, "monitoring"), kinds["ServiceMonitor"] == 1 && kinds["PrometheusRule"] == 1)
+	}
+	for values, why := range map[string]string{
+		"nats.url=nats://n": "needs nats.existingSecret", "nats.bundled.replicas=2": "1 or 3", "services.cleanr.replicas=1": "services.cleanr is not one of",
+	} {
+		_, err := chart.Render(e.Context(), namespace, "--set", values)
+		assert.ErrorContains(t, err, why)
+	}
+}
+
+// installChartAccounts applies the chart's accounts, roles and policies. Roles get names of the test's own.
+func installChartAccounts(e *harness.Env, namespace string) {
+	objects, err := chart.Render(e.Context(), namespace)
+	require.NoError(e.T, err)
+	for _, object := range objects {
+		switch group := object.GroupVersionKind().Group; {
+		case group == rbacv1.GroupName:
+			object.SetName(e.Name(object.GetName()))
+			if strings.HasSuffix(object.GetKind(), "Binding") {
+				require.NoError(e.T, unstructured.SetNestedField(object.Object, object.GetName(), "roleRef", "name"))
+			}
+			e.T.Cleanup(func() {
+				assert.NoError(e.T, objectsLike(e, object).Delete(context.WithoutCancel(e.T.Context()), object.GetName(), metav1.DeleteOptions{}))
+			})
+		case group != "admissionregistration.k8s.io" && object.GetKind() != "ServiceAccount":
+			continue
+		}
+		_, err := objectsLike(e, object).Apply(e.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test", Force: true})
+		require.NoError(e.T, err)
+	}
+}
+
+// startAsDeployed runs each service as its own NATS user, over TLS, and with the token of its account in the chart.
+func startAsDeployed(t *testing.T) (e *harness.Env, namespace string) {
+	e, dir := harness.Bare(t), t.TempDir()
+	write := func(name string, content []byte) string {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		return filepath.Join(dir, name)
+	}
+	secret, err := chart.Certificate()
+	require.NoError(t, err)
+	certificate, err := tls.X509KeyPair(secret["tls.crt"], secret["tls.key"])
+	require.NoError(t, err)
+	nats := brokertest.StartDeployed(t, func(o *server.Options) {
+		o.TLSConfig, o.TLSTimeout = &tls.Config{Certificates: []tls.Certificate{certificate}}, harness.Patience.Seconds()
+	})
+	namespace = e.Namespace("system", nil)
+	installChartAccounts(e, namespace)
+
+	in := &install.Installation{
+		Options:   install.Options{Dir: dir, Binary: harness.Binary(t), Kubeconfig: filepath.Join(dir, "kubeconfig"), Flags: harness.StarRocksFlags},
+		ClientURL: nats.URL("admin"), ServiceURL: "tls://" + nats.Addr().String(), CAFile: write("ca.crt", secret["ca.crt"]),
+	}
+	require.NoError(t, sandbox.WriteKubeconfig(in.Kubeconfig, e.Config))
+	t.Cleanup(in.Kill)
+	for _, name := range []string{install.Inventory, install.SparkCluster, install.StarRocksCluster, install.JobSubmitter, install.Cleaner, install.Gateway} {
+		token, err := e.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(e.Context(), "paddock-"+name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+		require.NoError(t, err)
+		config, kubeconfig := rest.AnonymousClientConfig(e.Config), filepath.Join(dir, name+".kubeconfig")
+		config.BearerToken = token.Status.Token
+		require.NoError(t, sandbox.WriteKubeconfig(kubeconfig, config))
+		_, err = in.AddReplica(name, "--kubeconfig", kubeconfig, "--system-namespace", namespace, "--nats-replicas=1", "--job-ttl=1s",
+			"--nats-user", name, "--nats-password-file", write(name, []byte(brokertest.Password(name)+"\n")), "--nats-ca", in.CAFile)
+		require.NoError(t, err)
+	}
+	for _, replica := range in.Replicas() {
+		require.NoError(t, replica.AwaitReady(e.Context()))
+	}
+	e.Attach(in)
+	return e, namespace
+}
+
+// allowPortForward grants what only a service outside Kubernetes needs, and the chart leaves out.
+func allowPortForward(e *harness.Env) {
+	roles := e.Kube.RbacV1().ClusterRoles()
+	role, err := roles.Get(e.Context(), e.Name("paddock-starrocks-cluster"), metav1.GetOptions{})
+	require.NoError(e.T, err)
+	role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods/portforward"}, Verbs: []string{"get", "create"}})
+	_, err = roles.Update(e.Context(), role, metav1.UpdateOptions{})
+	require.NoError(e.T, err)
+}
+
+func TestTheServicesWorkWithOnlyTheirOwnRights(t *testing.T) {
+	t.Parallel()
+	e, namespace := startAsDeployed(t)
+	assert.Equal(t, []string{"fail: starrocks-cluster may not get pods/portforward, create pods/portforward"}, examine(e)["rights"])
+	allowPortForward(e)
+
+	t.Run("story", func(t *testing.T) {
+		t.Run("spark", func(t *testing.T) { t.Parallel(); useSparkThroughout(e.With(t), namespace) })
+		t.Run("starrocks", func(t *testing.T) { t.Parallel(); useStarRocksThroughout(e.With(t)) })
+	})
+
+	findings := examine(e)
+	for _, check := range []string{"nats", "services", "rights", "admission"} {
+		require.Len(t, findings[check], 1, check)
+		assert.Regexp(t, "^ok: ", findings[check][0])
+	}
+	assert.Contains(t, findings["services"][0], "gateway")
+	checkMetrics(e)
+	for _, replica := range e.Paddock.Replicas() {
+		refused := slices.DeleteFunc(strings.Split(replica.Log(), "\n"), func(line string) bool {
+			return !strings.Contains(line, "Permissions Violation") && !strings.Contains(line, "system:serviceaccount:"+namespace)
+		})
+		assert.Empty(t, refused, replica.Service)
+	}
+}
+
+func useSparkThroughout(e *harness.Env, system string) {
+	secret := &corev1.Secret{ObjectMeta: lentTo(e, "bucket", "spark/*"), StringData: map[string]string{"key": "value"}}
+	_, err := e.Kube.CoreV1().Secrets(system).Create(e.Context(), secret, metav1.CreateOptions{})
+	require.NoError(e.T, err)
+	nodes, etl, guest := e.Pool(3), e.Name("etl"), e.Name("guest")
+	borrowed := e.Namespace("borrowed", map[string]string{kube.ClustersAnnotation: "spark/*"})
+	for _, create := range []*harness.Sent{
+		e.Send(events.SparkCreate{
+			ClusterName: etl, NodeIDs: nodes[:2], ClusterOptions: events.ClusterOptions{Secrets: []string{secret.Name}},
+			SparkConfig: &events.SparkConfig{Image: "spark:4", SparkVersion: "4.0.0", Packages: []string{"org.example:library:1.0"}},
+		}),
+		e.Send(events.SparkCreate{ClusterName: guest, NodeIDs: nodes[2:], ClusterOptions: events.ClusterOptions{Namespace: borrowed, Secrets: []string{secret.Name}}}),
+	} {
+		assert.Empty(e.T, create.Succeeds().Warnings)
+	}
+	quick, endless := e.Send(harness.SparkJob(guest)), e.Send(harness.SparkJob(etl, spark.RunSeconds, kubelet.Forever))
+	e.Send(events.SparkScaleIn{ScaleIn: events.ScaleIn{ClusterName: etl, NodeIDs: []string{e.Driver(endless.ID).Spec.NodeName}, Drain: events.DrainEvict}}).Succeeds()
+	endless.Ends()
+	quick.Succeeds()
+	harness.AwaitEvent(e, events.OnJobDeleted, quick.ID)
+	assert.NotEmpty(e.T, e.Output(e.Command("job", "logs", quick.ID)))
+	e.SendJSON("spark.update", `{"clusterName": %q, "secrets": null}`, etl).Succeeds()
+	for _, name := range []string{etl, guest} {
+		cleansUp(e, e.Send(events.SparkRelease{Release: events.Release{ClusterName: name}}))
+	}
+	e.Send(events.NodeDelete{NodeName: nodes[0], RemoveFromKubernetes: true}).Succeeds()
+}
+
+func useStarRocksThroughout(e *harness.Env) {
+	nodes := e.Pool(3)
+	bi := e.StarRocksCluster(e.StarRocksCreate("bi", nodes[:1], nodes[1:]))
+	bi.Job("", "SHOW BACKENDS").Succeeds()
+	bi.Update(`{"be": {"config": {"sys_log_level": "WARNING"}}}`).Succeeds()
+	cleansUp(e, bi.ScaleIn(events.BE, nodes[2]))
+	cleansUp(e, bi.Release(events.DrainWait))
+}
+
+func cleansUp(e *harness.Env, request *harness.Sent) {
+	e.T.Helper()
+	request.Succeeds()
+	harness.AwaitEvent(e, events.OnNamespaceGCCompleted, request.ID)
+}
