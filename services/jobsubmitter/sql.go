@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,10 +27,14 @@ const (
 	mostSQL = 250 << 10
 )
 
-// sqlScript passes a stop on as an interrupt, on which the client has the server kill the running statement.
-const sqlScript = `mysql "$@" </sql/job.sql &
+// sqlScript passes a stop on as an interrupt, on which the client has the server kill the running
+// statement. The error alone becomes the failure's message, so that no query's rows reach an event.
+const sqlScript = `mysql "$@" </sql/job.sql 2>/dev/termination-log &
 trap 'kill -INT $!; wait $!; exit 143' TERM
-wait $!`
+wait $!
+code=$?
+cat /dev/termination-log >&2
+exit $code`
 
 // sqlEngine runs a job as a Kubernetes Job, with the mysql client of the FE image.
 type sqlEngine struct{}
@@ -104,9 +109,8 @@ func sqlPod(cluster *records.Cluster, database string) corev1.PodSpec {
 		Containers: []corev1.Container{{
 			Name: sqlContainer, Image: starrocks.Component(cluster.StarRocksConfig, events.FE).Image,
 			Command: []string{"sh", "-c", sqlScript, sqlContainer}, Args: args,
-			Env:                      []corev1.EnvVar{starrocks.PasswordEnv(cluster.Endpoints.PasswordSecret)},
-			VolumeMounts:             []corev1.VolumeMount{{Name: "sql", MountPath: "/sql", ReadOnly: true}},
-			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+			Env:          []corev1.EnvVar{starrocks.PasswordEnv(cluster.Endpoints.PasswordSecret)},
+			VolumeMounts: []corev1.VolumeMount{{Name: "sql", MountPath: "/sql", ReadOnly: true}},
 		}},
 		Volumes: []corev1.Volume{{Name: "sql", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{
 			Items: []corev1.DownwardAPIVolumeFile{{Path: "job.sql", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + sqlAnnotation + "']"}}},
@@ -129,7 +133,10 @@ func (sqlEngine) observe(object *unstructured.Unstructured, pods []*corev1.Pod) 
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &job); err != nil {
 		return status{message: "the Job's status cannot be read: " + shorten(err.Error())}
 	}
-	seen := status{container: sqlContainer, message: "the Job has no pod; see its Events for a quota or a policy that refuses one"}
+	seen := status{container: sqlContainer, message: "the Job has no pod yet"}
+	if time.Since(job.CreationTimestamp.Time) > 10*time.Second {
+		seen.message += "; see its Events for a quota or a policy that refuses one"
+	}
 	for _, pod := range pods {
 		if !metav1.IsControlledBy(pod, &job) {
 			continue

@@ -163,7 +163,7 @@ func (w *World) runSQL(ctx context.Context, c *container) kubelet.Exit {
 		if err != nil {
 			return failed(c.Process, fmt.Errorf("ERROR 1064 (HY000): %w", err))
 		}
-		if len(result.Rows) > 0 {
+		if result.Columns != nil {
 			for _, row := range slices.Insert(result.Rows, 0, result.Columns) {
 				c.Printf("%s", strings.Join(row, "\t"))
 			}
