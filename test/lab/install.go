@@ -68,6 +68,9 @@ func install(ctx context.Context, l *Lab) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := installMySQL(ctx); err != nil {
+		return nil, err
+	}
 	operator, err := tools.Path(ctx, tools.SparkOperator)
 	if err != nil {
 		return nil, err

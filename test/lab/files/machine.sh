@@ -20,6 +20,8 @@ hostname "machine-$n"
 
 ip link add eth0 type veth peer name "machine$n" netns /proc/1/ns/net
 nsenter --net=/proc/1/ns/net sh -ec "ip link set machine$n master br0 up; ip route add 10.215.$n.0/24 via 10.213.0.$n"
+# A Service can lead from the hub back to the machine that called it.
+nsenter --net=/proc/1/ns/net ip link set "machine$n" type bridge_slave hairpin on
 ip link set lo up
 ip address add "10.213.0.$n/24" dev eth0
 ip link set eth0 up
