@@ -35,10 +35,21 @@ linters:
           deny:
             - {pkg: github.com/paddock-project/paddock/pkg, desc: events imports nothing else of Paddock's}
         pkg:
-          files: ["${base-path}/events/**", "${base-path}/pkg/**", "${base-path}/services/**"]
-          deny:
+          files: ["${base-path}/events/**", "${base-path}/pkg/**", "${base-path}/services/**", "!${base-path}/services/inventory/**", "!${base-path}/services/gateway/**"]
+          deny: &above
             - {pkg: github.com/paddock-project/paddock/cmd, desc: nothing below the commands imports them}
             - {pkg: github.com/paddock-project/paddock/services, desc: services meet only on JetStream}
+        # These services have packages of their own.
+        inventory:
+          files: ["${base-path}/services/inventory/**"]
+          list-mode: lax
+          allow: [github.com/paddock-project/paddock/services/inventory]
+          deny: *above
+        gateway:
+          files: ["${base-path}/services/gateway/**"]
+          list-mode: lax
+          allow: [github.com/paddock-project/paddock/services/gateway]
+          deny: *above
         public:
           files: ["${base-path}/events/**", "${base-path}/pkg/client/**", "!$test"]
           deny:
