@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/kube"
@@ -203,4 +204,25 @@ func TestPodsTolerateTheirNodesOwnTaints(t *testing.T) {
 		require.Len(c, pods, 2)
 		assert.Equal(c, []string{node, node}, []string{pods[0].Spec.NodeName, pods[1].Spec.NodeName})
 	})
+}
+
+func TestAWarmUpThatTheKubeletTurnsAwayIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	name := e.Name("etl")
+	create := e.Send(events.SparkCreate{ClusterName: name, NodeIDs: e.Pool(1), SparkConfig: &events.SparkConfig{Image: "manual.invalid/spark:4"}})
+	var last types.UID
+	for _, status := range []corev1.PodStatus{{Phase: corev1.PodFailed, Reason: "NodeAffinity"}, {Phase: corev1.PodSucceeded}} {
+		e.Eventually(func(c *assert.CollectT) {
+			pods := e.Pods("spark-"+name, warmUpPods)
+			require.Len(c, pods, 1)
+			require.NotEqual(c, last, pods[0].UID)
+			require.NotEmpty(c, pods[0].Spec.NodeName)
+			pods[0].Status = status
+			_, err := e.Kube.CoreV1().Pods(pods[0].Namespace).UpdateStatus(t.Context(), &pods[0], metav1.UpdateOptions{})
+			require.NoError(c, err)
+			last = pods[0].UID
+		})
+	}
+	create.Succeeds()
 }

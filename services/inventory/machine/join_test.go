@@ -130,6 +130,13 @@ func TestResetStopsAJoinInProgress(t *testing.T) {
 	assert.Equal(t, Fresh, r.state())
 }
 
+func TestAShutdownLeavesAJoinToBeTriedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, byPassword)
+	require.ErrorIs(t, r.join("kill -s TERM $PPID; exec sleep 60"), ErrBusy)
+	assert.Equal(t, HalfDone, r.state())
+}
+
 func TestAFailedJoinShowsItsOutputWithoutTheToken(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, byPassword)

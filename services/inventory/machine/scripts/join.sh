@@ -8,7 +8,9 @@ if [ -e "$state/started" ] || [ -n "$(membership)" ] || [ "$(contents "$undone")
 fi
 
 trap 'rm -rf "$work"' EXIT
-trap 'exit 1' HUP INT TERM PIPE
+# Told to stop, as at a shutdown, it leaves a half-done join for the next try, and nothing running without the lock.
+trap '[ -z "${!:-}" ] || kill -s KILL -- "-$!"; answer busy yes; exit 0' HUP INT TERM
+trap 'exit 1' PIPE
 save() { printf '%s\n' "$2" >"$1"; }
 rm -rf "$work" "$log"
 private mkdir -p "$state" "$work" && private touch "$log" &&
