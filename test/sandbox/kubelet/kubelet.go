@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http/httptest"
 	"sync"
@@ -59,6 +60,7 @@ type podState struct {
 // Start runs a kubelet until ctx ends. The first workload that takes a pod runs it.
 func Start(ctx context.Context, client kubernetes.Interface, log *slog.Logger, workloads ...Workload) *Kubelet {
 	k := &Kubelet{client: client, workloads: workloads, queue: queue.New(), nodes: map[string]bool{}, states: map[cache.ObjectName]*podState{}}
+	k.lastIP.Store(1<<16 + rand.Uint32N(1<<23)) // away from 127.0.0.1, and from other kubelets
 	server := httptest.NewTLSServer(k.routes())
 	context.AfterFunc(ctx, func() { _ = server.Config.Close() })
 	k.port = int32(server.Listener.Addr().(*net.TCPAddr).Port)
@@ -99,13 +101,15 @@ func (k *Kubelet) stateOf(name cache.ObjectName, pod *corev1.Pod) *podState {
 		state = nil
 	}
 	if state == nil && pod != nil {
-		state = &podState{uid: pod.UID, ip: loopbackIP(2<<16 + k.lastIP.Add(1)), seen: time.Now()}
+		state = &podState{uid: pod.UID, ip: k.nextIP(), seen: time.Now()}
 		k.states[name] = state
 	}
 	return state
 }
 
-func loopbackIP(n uint32) string {
+// nextIP gives each node and pod an address of its own, from which nothing can leave this host.
+func (k *Kubelet) nextIP() string {
+	n := k.lastIP.Add(1)
 	return fmt.Sprintf("127.%d.%d.%d", byte(n>>16), byte(n>>8), byte(n))
 }
 

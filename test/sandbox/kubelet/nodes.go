@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -32,11 +31,6 @@ type Node struct {
 	MachineID   string
 }
 
-// InternalIP returns the address of the node of a name.
-func InternalIP(name string) string {
-	return loopbackIP(1<<23 | crc32.ChecksumIEEE([]byte(name)))
-}
-
 func (k *Kubelet) object(node Node) *corev1.Node {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse(cmp.Or(node.CPU, "32")),
@@ -51,7 +45,7 @@ func (k *Kubelet) object(node Node) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: capacity, NodeInfo: corev1.NodeSystemInfo{MachineID: node.MachineID},
 			Addresses: []corev1.NodeAddress{
-				{Type: corev1.NodeInternalIP, Address: InternalIP(node.Name)},
+				{Type: corev1.NodeInternalIP, Address: k.nextIP()},
 				// The sandbox's API server looks for the kubelet here.
 				{Type: corev1.NodeExternalIP, Address: "127.0.0.1"},
 			},

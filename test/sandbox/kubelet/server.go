@@ -33,7 +33,7 @@ func (k *Kubelet) withProcess(serve func(http.ResponseWriter, *http.Request, *Pr
 			panic(http.ErrAbortHandler) // a dead machine answers nothing
 		}
 		process := k.Process(name.Namespace, name.Name)
-		if process == nil {
+		if process == nil || process.Pod.UID != pod.UID {
 			http.Error(w, fmt.Sprintf("container %q in pod %q is waiting to start", r.PathValue("container"), name.Name), http.StatusBadRequest)
 			return
 		}
