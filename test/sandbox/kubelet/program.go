@@ -33,7 +33,7 @@ const (
 	Manual = prefix + "manual"
 )
 
-// ManualRegistry, at the start of a pod's image, does what Manual does. It is for pods that Paddock makes.
+// ManualRegistry at the start of a pod's image does what Manual does. It is for pods that Paddock makes.
 const ManualRegistry = "manual.invalid/"
 
 func isManual(pod *corev1.Pod) bool {
