@@ -54,6 +54,11 @@ func SyntaxError(text []byte) *Error {
 	if !ok {
 		return nil
 	}
+	// encoding/json calls very deep nesting a syntax error, but the limit to name is ours.
+	_, err := parser{json.NewDecoder(bytes.NewReader(text))}.value("", 1)
+	if failure, earlier := errors.AsType[*Error](err); earlier {
+		return failure
+	}
 	line, column := position(text, int(syntax.Offset)-1)
 	return Errorf(InvalidRequest, "not valid JSON at line %d, column %d: %v", line, column, syntax)
 }

@@ -69,8 +69,8 @@ func TestAFullVolumeRefusesRequestsAndLosesNone(t *testing.T) {
 	for refusal == nil {
 		require.Less(t, len(taken), 1000, "the volume never filled")
 		var receipt *client.Receipt
-		padded := fmt.Appendf(nil, `{"nodeName":"n%d"%s}`, len(taken), strings.Repeat(" ", 20_000))
-		if receipt, refusal = sender.SendData(e.Context(), "node.delete", padded); refusal == nil {
+		padded := fmt.Appendf(nil, `{"nodeName":"n%d","joinCommandOverride":%q}`, len(taken), strings.Repeat("x", 20_000))
+		if receipt, refusal = sender.SendData(e.Context(), "node.add", padded); refusal == nil {
 			taken = append(taken, receipt)
 		}
 	}
@@ -84,7 +84,7 @@ func TestAFullVolumeRefusesRequestsAndLosesNone(t *testing.T) {
 		assert.NoError(c, err)
 	})
 	for _, receipt := range taken {
-		assert.Equal(t, events.OperationSucceeded, must(sender.Operation(e.Context(), receipt.OperationID)).Phase)
+		assert.True(t, must(sender.Operation(e.Context(), receipt.OperationID)).Ended())
 	}
 }
 

@@ -137,3 +137,27 @@ func TestANamespaceIsKeptIfItsLabelSaysSo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, roles.Items)
 }
+
+func TestACreateWaitsForTheOldNamespaceAndTouchesNoFinalizer(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	nodes := e.Pool(1)
+	c := e.SparkCluster("etl", nodes...)
+	configMaps := e.Kube.CoreV1().ConfigMaps(c.Namespace)
+	_, err := configMaps.Create(e.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "held", Finalizers: []string{"example.com/hold"}}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	e.Send(release(c.ClusterName, "")).Succeeds()
+
+	again := e.Send(events.SparkCreate{ClusterName: c.ClusterName, NodeIDs: nodes})
+	again.Until(mentions("example.com/hold"))
+	requireIdle(e, nodes...)
+	held, err := configMaps.Get(e.Context(), "held", metav1.GetOptions{})
+	require.NoError(t, err)
+	require.Equal(t, []string{"example.com/hold"}, held.Finalizers)
+
+	held.Finalizers = nil
+	_, err = configMaps.Update(e.Context(), held, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	again.Succeeds()
+	assert.NotEqual(t, c.UID, e.Cluster(events.Spark, c.ClusterName).UID)
+}
