@@ -60,7 +60,7 @@ linters:
           deny:
             - {pkg: github.com/paddock-project/paddock/test, desc: the product knows nothing of its test environments}
     errcheck:
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, "(*github.com/paddock-project/paddock/test/harness.Sent).Fails"]
     nolintlint:
       require-explanation: true
       require-specific: true

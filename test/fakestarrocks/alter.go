@@ -23,7 +23,7 @@ func (s *Session) setSetting(args []string) error {
 
 func (s *Session) addBackend(args []string) error {
 	host, port := args[0], args[1]
-	if _, err := s.backendsAt(`"`+host+":"+port+`"`, ""); err != nil {
+	if !slices.ContainsFunc(s.backends, func(be *backend) bool { return be.host == host && be.port == port }) {
 		s.backends = append(s.backends, &backend{member: member{s.nextID(), host, port}})
 		return nil
 	}

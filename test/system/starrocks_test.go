@@ -281,6 +281,12 @@ func TestStarRocksSQLJobs(t *testing.T) {
 	query.Succeeds()
 	assert.Equal(t, "count(*)\n2\n'$(MYSQL_PWD); `id` é'\n$(MYSQL_PWD); `id` é\n", logOf(query))
 
+	brief := e.Send(events.StarRocksJob{JobOptions: events.JobOptions{ClusterName: sr.Name, TTLSeconds: 1}, JobSpec: events.SQLSpec{SQL: "SELECT 7"}})
+	harness.AwaitEvent(e, events.OnJobDeleted, brief.ID)
+	e.Eventually(func(c *assert.CollectT) { assert.Empty(c, e.Pods(sr.Namespace, kube.JobLabel+"="+brief.ID)) })
+	assert.Equal(t, "7\n7\n", logOf(brief))
+	assert.Contains(t, sr.Job("", strings.Repeat("SELECT 1;", 28500)).Fails(events.InvalidRequest).Message, "250 KiB")
+
 	failing := sr.Job("shop", "INSERT INTO orders VALUES (3); SELECT COUNT(*) FROM typo")
 	assert.Contains(t, failing.Fails(events.JobFailed).Message, "Unknown table 'shop.typo'")
 	assert.Equal(t, 1, e.Job(failing.ID).Attempts)
