@@ -27,6 +27,7 @@ test: ## Run the unit and system tests (RUN=Pattern for some of them)
 e2e: bin/paddock-lab ## Test on real machines and real Spark (Debian, root, micromamba; RUN=Pattern)
 	go build -o bin/ ./cmd/paddock
 	go test -count=1 -v -timeout 60m -exec "'$(CURDIR)/bin/paddock-lab' run" $(if $(RUN),-run '$(RUN)') ./test/e2e
+	go test -count=1 -v -timeout 20m $(if $(RUN),-run '$(RUN)') ./test/cmd/paddock-lab -program '$(CURDIR)/bin/paddock-lab'
 
 lab: bin/paddock-lab ## Leave that lab running, with three bare machines (the same needs)
 	go build -o bin/ ./cmd/paddock

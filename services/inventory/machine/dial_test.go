@@ -82,7 +82,7 @@ func TestAWrongLoginFailsAndAnAbsentMachineIsRetried(t *testing.T) {
 	}
 
 	m.SetDown(true)
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer func() { _ = silent.Close() }()
 	for _, address := range []string{m.Address, silent.Addr().String()} {

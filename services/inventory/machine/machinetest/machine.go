@@ -51,7 +51,7 @@ type Machine struct {
 func Start(t testing.TB) *Machine {
 	t.Helper()
 	// Short, because the path of a socket is limited.
-	root, err := os.MkdirTemp("", "machine") //nolint:usetesting
+	root, err := os.MkdirTemp("", "machine")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	m := &Machine{t: t, root: root, hostKeys: []ssh.Signer{NewKey(t)}}
@@ -71,9 +71,9 @@ func Start(t testing.TB) *Machine {
 	m.Program("kubelet", `echo Kubernetes "$(cat "$ROOT/version")"`)
 	m.Write("version", "v1.34.3")
 
-	runtime, err := net.Listen("unix", m.Path("run/containerd/containerd.sock"))
+	runtime, err := new(net.ListenConfig).Listen(t.Context(), "unix", m.Path("run/containerd/containerd.sock"))
 	require.NoError(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	m.Address = listener.Addr().String()
 	var serving sync.WaitGroup
@@ -117,7 +117,7 @@ func (m *Machine) Remove(name string) { require.NoError(m.t, os.RemoveAll(m.Path
 // Program installs a shell script on the machine's PATH. $ROOT is the machine's file system.
 func (m *Machine) Program(name, script string) {
 	// A child writes it: a descriptor open here could leak into a fork, and make the file "busy".
-	install := exec.Command("sh", "-c", `rm -f "$0" && cat >"$0" && chmod +x "$0"`, m.Path("bin/"+name))
+	install := exec.CommandContext(m.t.Context(), "sh", "-c", `rm -f "$0" && cat >"$0" && chmod +x "$0"`, m.Path("bin/"+name))
 	install.Stdin = strings.NewReader("#!/bin/sh\n" + script + "\n")
 	require.NoError(m.t, install.Run())
 }

@@ -2,6 +2,7 @@ package machinetest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -94,7 +95,7 @@ func (m *Machine) session(offer ssh.NewChannel, user string) {
 	if err != nil {
 		return
 	}
-	cmd := exec.Command(m.Path("bin/sh"), "-c", call.Command)
+	cmd := exec.CommandContext(context.WithoutCancel(m.t.Context()), m.Path("bin/sh"), "-c", call.Command)
 	cmd.Dir, cmd.Env = m.root, []string{"PATH=" + m.Path("bin"), "ROOT=" + m.root, "USER=" + user}
 	cmd.Stdin = bytes.NewReader(systemPath.ReplaceAll(script, []byte("${1}"+m.root+"${2}")))
 	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
@@ -117,7 +118,7 @@ func (m *Machine) forward(offer ssh.NewChannel) {
 	m.mu.Lock()
 	m.forwards = append(m.forwards, address)
 	m.mu.Unlock()
-	target, err := net.Dial("tcp", address)
+	target, err := new(net.Dialer).DialContext(m.t.Context(), "tcp", address)
 	if err != nil {
 		_ = offer.Reject(ssh.ConnectionFailed, err.Error())
 		return
