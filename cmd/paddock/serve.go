@@ -123,16 +123,19 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 		return err
 	}
 	defer admin.stop()
+	group, running := errgroup.WithContext(ctx)
 	if o.natsURL == "" || slices.Contains(names, natsOnly) {
 		server, err := broker.Start(o.embedded, log)
 		if err != nil {
 			return err
 		}
 		defer server.Stop()
+		group.Go(func() error { return server.AwaitFailure(running) })
 		o.natsURL, o.natsCredentials = server.ServiceURL(), cli.Credentials{}
 		log.Info("NATS is listening", zap.String("url", server.ClientURL()), zap.String("dataDir", o.embedded.DataDir))
 	}
-	if err = o.serve(ctx, process, chosen, bridge, admin); ctx.Err() != nil {
+	group.Go(func() error { return o.serve(running, process, chosen, bridge, admin) })
+	if err = group.Wait(); ctx.Err() != nil {
 		return nil
 	}
 	return err

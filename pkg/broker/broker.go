@@ -4,6 +4,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -46,6 +47,7 @@ type Cluster struct {
 // Server is a running embedded NATS server that syncs every write to disk.
 type Server struct {
 	nats      *server.Server
+	logger    *logger
 	lock      *os.File
 	passwords map[string]string
 }
@@ -75,11 +77,11 @@ func Start(opts Options, log *zap.Logger) (_ *Server, err error) {
 		return nil, fmt.Errorf("configure NATS: %w", err)
 	}
 	auth.server = s.nats
-	logger := newLogger(log)
-	s.nats.SetLogger(logger, false, false)
+	s.logger = newLogger(log)
+	s.nats.SetLogger(s.logger, false, false)
 	s.nats.Start()
 	for !s.nats.ReadyForConnections(50 * time.Millisecond) {
-		if fatal := logger.fatal.Load(); fatal != nil {
+		if fatal := s.logger.fatal.Load(); fatal != nil {
 			return nil, fmt.Errorf("start NATS: %s", *fatal)
 		}
 	}
@@ -154,6 +156,17 @@ func (s *Server) ServiceURL() string { return s.url(serviceUser) }
 
 // ClientURL is where a client on this host connects, without credentials.
 func (s *Server) ClientURL() string { return "nats://" + s.address() }
+
+// AwaitFailure returns when ctx ends, or with an error once the disk is full.
+// The server would otherwise stay up, and store nothing even when there is room again.
+func (s *Server) AwaitFailure(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-s.logger.diskFull:
+		return fmt.Errorf("the data directory is full; make room, and start again: %w", err)
+	}
+}
 
 // Stop shuts the server down and waits for it.
 func (s *Server) Stop() {

@@ -37,11 +37,34 @@ func EnsureStreams(ctx context.Context, js jetstream.JetStream, replicas int) er
 	for _, config := range []jetstream.StreamConfig{ledger.StreamConfig(replicas), requestStream(replicas)} {
 		_, err := js.Stream(ctx, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			_, err = js.CreateStream(ctx, config)
+			err = createToFit(ctx, js, config)
 		}
 		if err != nil {
 			return fmt.Errorf("create the stream %s: %w", config.Name, err)
 		}
 	}
 	return nil
+}
+
+// errCodeNoStorage is JetStream's answer when a stream's size limit is more than it has.
+const errCodeNoStorage jetstream.ErrorCode = 10047
+
+// createToFit lowers a stream's size limit on a small volume, and leaves most of that to the ledger.
+func createToFit(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) error {
+	_, err := js.CreateStream(ctx, config)
+	lowered := false
+	for noStorage(err) && config.MaxBytes > 1<<20 {
+		config.MaxBytes, lowered = config.MaxBytes/2, true
+		_, err = js.CreateStream(ctx, config)
+	}
+	if err == nil && lowered {
+		config.MaxBytes /= 4
+		_, err = js.UpdateStream(ctx, config)
+	}
+	return err
+}
+
+func noStorage(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == errCodeNoStorage
 }

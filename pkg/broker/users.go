@@ -51,7 +51,7 @@ var DeployedAccounts = Accounts{
 		taker(records.SparkCluster, "cluster.spark.>"),
 		taker(records.StarRocksCluster, "cluster.starrocks.>"),
 		taker(records.JobSubmitter, "job.>", "job-queue.>").
-			may("$O."+joblog.Bucket+".>").may(streamAPI(joblog.Stream, "CREATE", "UPDATE", "PURGE")...),
+			may("$O." + joblog.Bucket + ".>").may(streamAPI(joblog.Stream, "CREATE", "UPDATE", "PURGE")...),
 		service(records.Cleaner, "clean-up.>", "archive.>"),
 		service("gateway", "lease.webhook.*").may(events.RequestPrefix+">", events.QueryPrefix+">"),
 		reader("backup").may("$JS.API.STREAM.RESTORE.*", "$JS.SNAPSHOT.RESTORE.>"),

@@ -25,18 +25,17 @@ import (
 	"github.com/paddock-project/paddock/test/sandbox"
 )
 
-// onSmallVolume runs NATS on a tmpfs in a mount namespace of its own. The volume
-// is shrunk once the streams exist, and on SIGUSR1 grown, with a restart of NATS.
+// onSmallVolume runs NATS on a tmpfs in a mount namespace of its own. SIGUSR1
+// fills the volume up. When NATS has exited, it is given room and started again.
 const onSmallVolume = `
 set -e; volume=$1; shift
-mount -t tmpfs -o size=8g paddock "$volume"
+mount -t tmpfs -o size=16m paddock "$volume"
 "$@" & server=$!
+trap 'cat /dev/zero >"$volume/ballast" || true' USR1
 until [ -s "$volume/jetstream/PADDOCK/streams/PADDOCK_REQUESTS/meta.sum" ]; do sleep 0.1; done
-mount -o remount,size=4m "$volume"
 cp "$volume/service.url" "$volume.url"
-trap 'kill -9 $server' USR1
 wait $server || wait $server || true
-mount -o remount,size=8g "$volume"
+rm "$volume/ballast"
 exec "$@"
 `
 
@@ -59,8 +58,6 @@ func TestAFullVolumeRefusesRequestsAndLosesNone(t *testing.T) {
 	require.NoError(t, sandbox.WriteKubeconfig(kubeconfig, e.Config))
 	inventory := process.New(dir, install.Inventory, harness.Binary(t), "serve", install.Inventory, "--kubeconfig", kubeconfig)
 	inventory.Env = []string{"PADDOCK_NATS_URL=" + strings.TrimSpace(string(serviceURL))}
-	require.NoError(t, inventory.Start())
-	t.Cleanup(inventory.Kill)
 	sender := must(client.Connect("nats://"+address, client.Options{Patience: 5 * time.Second}))
 	t.Cleanup(sender.Close)
 
@@ -76,9 +73,13 @@ func TestAFullVolumeRefusesRequestsAndLosesNone(t *testing.T) {
 	}
 	t.Logf("refused after %d requests: %v", len(taken), refusal)
 	require.NotEmpty(t, taken)
-	assert.ErrorContains(t, refusal, "no space left")
+	assert.ErrorContains(t, refusal, "maximum bytes exceeded")
 
 	require.NoError(t, unix.Kill(server.PID(), unix.SIGUSR1))
+	e.Eventually(func(c *assert.CollectT) { assert.Contains(c, server.Log(), "No space left") })
+	require.NoError(t, inventory.Start())
+	t.Cleanup(inventory.Kill)
+	e.Eventually(func(c *assert.CollectT) { assert.Contains(c, server.Log(), "make room, and start again") })
 	e.Eventually(func(c *assert.CollectT) {
 		_, err := sender.Do(e.Context(), events.NodeDelete{NodeName: "last"})
 		assert.NoError(c, err)
