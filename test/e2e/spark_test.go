@@ -38,11 +38,6 @@ func awaitGate(job *harness.Sent, b *backend) {
 	job.Until(func(*events.Operation) bool { return len(b.clients("/gate")) > 0 })
 }
 
-func TestSparkFromBareMachinesToTheArchive(t *testing.T) {
-	b := startBackend(t)
-	sparkStory(startPaddock(t, harness.Options{Services: sparkServices, Flags: []string{"--archive-url", b.archiveURL()}}), b)
-}
-
 // sparkStory needs a Paddock that archives to the backend.
 func sparkStory(e *harness.Env, b *backend) {
 	t := e.T

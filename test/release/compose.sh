@@ -15,7 +15,10 @@ prepare() {
     command -v $program >/dev/null || { echo "This needs $program. On Debian: apt-get install docker.io iproute2 busybox-static" >&2 && exit 1; }
   done
   work=$(mktemp -d)
-  trap 'rmdir /sys/fs/cgroup/{,*/}"paddock-${work##*/}" 2>/dev/null || true; rm -rf "$work"' EXIT
+  # The engine leaves these empty directories on the host.
+  leftovers=()
+  [ -d /opt/containerd ] || leftovers=(/opt/containerd/{bin,lib,})
+  trap 'rmdir /sys/fs/cgroup/{,*/}"paddock-${work##*/}" "${leftovers[@]}" 2>/dev/null || true; rm -rf "$work"' EXIT
   if ! command -v docker-compose >/dev/null && ! docker compose version >/dev/null 2>&1; then
     micromamba create --yes --quiet --prefix "$work/compose" --override-channels --channel conda-forge docker-compose
     PATH=$PATH:$work/compose/bin

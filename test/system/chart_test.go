@@ -4,10 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -99,7 +103,7 @@ func installChartAccounts(e *harness.Env, namespace string) {
 }
 
 // startAsDeployed runs each service as its own NATS user, over TLS, and with the token of its account in the chart.
-func startAsDeployed(t *testing.T) (e *harness.Env, namespace string) {
+func startAsDeployed(t *testing.T, flags ...string) (e *harness.Env, namespace string) {
 	e, dir := harness.Bare(t), t.TempDir()
 	write := func(name string, content []byte) string {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
@@ -116,7 +120,7 @@ func startAsDeployed(t *testing.T) (e *harness.Env, namespace string) {
 	installChartAccounts(e, namespace)
 
 	in := &install.Installation{
-		Options:   install.Options{Dir: dir, Binary: harness.Binary(t), Kubeconfig: filepath.Join(dir, "kubeconfig"), Flags: harness.StarRocksFlags},
+		Options:   install.Options{Dir: dir, Binary: harness.Binary(t), Kubeconfig: filepath.Join(dir, "kubeconfig"), Flags: append(flags, harness.StarRocksFlags...)},
 		ClientURL: nats.URL("admin"), ServiceURL: "tls://" + nats.Addr().String(), CAFile: write("ca.crt", secret["ca.crt"]),
 	}
 	require.NoError(t, sandbox.WriteKubeconfig(in.Kubeconfig, e.Config))
@@ -150,7 +154,10 @@ func allowPortForward(e *harness.Env) {
 
 func TestTheServicesWorkWithOnlyTheirOwnRights(t *testing.T) {
 	t.Parallel()
-	e, namespace := startAsDeployed(t)
+	var released atomic.Int32
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { released.Add(1) }))
+	t.Cleanup(receiver.Close)
+	e, namespace := startAsDeployed(t, gatewayConfig(t, "webhooks: [{name: w, url: '"+receiver.URL+"', events: [cluster.released], secrets: [{file: secret}]}]"))
 	assert.Equal(t, []string{"fail: starrocks-cluster may not get pods/portforward, create pods/portforward"}, examine(e)["rights"])
 	allowPortForward(e)
 
@@ -159,6 +166,7 @@ func TestTheServicesWorkWithOnlyTheirOwnRights(t *testing.T) {
 		t.Run("starrocks", func(t *testing.T) { t.Parallel(); useStarRocksThroughout(e.With(t)) })
 	})
 
+	e.Eventually(func(c *assert.CollectT) { assert.GreaterOrEqual(c, released.Load(), int32(3), "webhook deliveries") })
 	findings := examine(e)
 	for _, check := range []string{"nats", "services", "rights", "admission"} {
 		require.Len(t, findings[check], 1, check)
@@ -194,8 +202,10 @@ func useSparkThroughout(e *harness.Env, system string) {
 	endless.Ends()
 	quick.Succeeds()
 	harness.AwaitEvent(e, events.OnJobDeleted, quick.ID)
-	assert.NotEmpty(e.T, e.Output(e.Command("job", "logs", quick.ID)))
-	e.SendJSON("spark.update", `{"clusterName": %q, "secrets": null}`, etl).Succeeds()
+	gateway := e.Paddock.Service(install.Gateway).HTTPURL
+	assert.Contains(e.T, curl(e, http.StatusOK, gateway+"/v1/jobs/"+quick.ID+"/logs"), "SparkContext")
+	update := fmt.Sprintf(`{"clusterName": %q, "secrets": null}`, etl)
+	requireSuccess(e, curlJSON[events.Operation](e, http.StatusAccepted, gateway+"/v1/requests/spark/update", "-d", update).OperationID)
 	for _, name := range []string{etl, guest} {
 		cleansUp(e, e.Send(events.SparkRelease{Release: events.Release{ClusterName: name}}))
 	}

@@ -84,7 +84,7 @@ func checkMetrics(e *harness.Env) {
 			}
 		}
 	})
-	names := []string{"paddock_gateway_webhook_lag_seconds"} // only with a webhook, which the gateway's tests have
+	var names []string
 	for series := range samples {
 		names = append(names, strings.TrimSuffix(strings.Split(series, "{")[0], "_count"))
 	}
