@@ -26,9 +26,8 @@ import (
 )
 
 type purse struct {
-	Name    string
-	Coins   int
-	Padding string
+	Name  string
+	Coins int
 }
 
 var purses = ledger.NewTable(ledger.Schema[purse]{Kind: "purse", Key: func(p *purse) string { return p.Name }})
@@ -59,55 +58,60 @@ func save(t *testing.T, js jetstream.JetStream) *bytes.Reader {
 	return bytes.NewReader(file.Bytes())
 }
 
-// meddler changes the ledger each time that the backup writes, until it has done so often enough.
+// meddler changes the ledger just after the backup has learnt where it ends.
 type meddler struct {
-	bytes.Buffer
-	left   int
+	jetstream.JetStream
 	meddle func()
 }
 
-func (m *meddler) Write(data []byte) (int, error) {
-	if m.left > 0 {
-		m.left--
+func (m meddler) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	stream, err := m.JetStream.Stream(ctx, name)
+	if name == events.LedgerStream {
 		m.meddle()
 	}
-	return m.Buffer.Write(data)
+	return stream, err
 }
 
 func TestABackupOfAChangingLedgerIsOfOneMoment(t *testing.T) {
 	t.Parallel()
-	// Larger than what the backup reads ahead, so that records are rewritten before it reaches them.
-	const count, padding = 400, 100 << 10
+	const count = 50
 	js := embedded(t)
 	store, err := ledger.Open(t.Context(), js, zap.NewNop())
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
-	writer, err := store.Acquire(ctx, ledger.Lease{Author: ledger.Author{Service: "bank"}, Holder: "test", TTL: time.Minute, Retention: time.Hour})
-	require.NoError(t, err)
+	acquire := func(service string) *ledger.Writer {
+		writer, err := store.Acquire(ctx, ledger.Lease{Author: ledger.Author{Service: service}, Holder: "test", TTL: time.Hour, Retention: time.Hour})
+		require.NoError(t, err)
+		return writer
+	}
+	writer := acquire("bank")
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(t, writer.Run(ctx)) })
 	defer running.Wait()
 	defer stop()
-	for i := range count {
-		require.NoError(t, writer.Submit(ctx, func(tx *ledger.Tx) { purses.Put(tx, &purse{strconv.Itoa(i), 10, strings.Repeat("x", padding)}) }))
-	}
-	require.NoError(t, writer.Commit(ctx, func(*ledger.Tx) {}))
+	require.NoError(t, writer.Commit(ctx, func(tx *ledger.Tx) {
+		for i := range count {
+			purses.Put(tx, &purse{strconv.Itoa(i), 10})
+		}
+	}))
+	// Its lease stays where the ledger ended, and looks like a place to stop.
+	acquire("idler")
 
 	random := rand.New(rand.NewPCG(1, 2))
-	file := &meddler{left: 40, meddle: func() {
-		from, to := strconv.Itoa(random.IntN(count)), strconv.Itoa(random.IntN(count))
-		require.NoError(t, writer.Commit(ctx, func(tx *ledger.Tx) {
-			purses.Update(tx, from, func(p *purse) { p.Coins-- })
-			purses.Update(tx, to, func(p *purse) { p.Coins++ })
-		}))
-	}}
-	_, err = backup.Save(ctx, js, file)
-	require.NoError(t, err)
+	file := save(t, meddler{js, func() {
+		for range 10 {
+			from, to := strconv.Itoa(random.IntN(count)), strconv.Itoa(random.IntN(count))
+			require.NoError(t, writer.Commit(ctx, func(tx *ledger.Tx) {
+				purses.Update(tx, from, func(p *purse) { p.Coins-- })
+				purses.Update(tx, to, func(p *purse) { p.Coins++ })
+			}))
+		}
+	}})
 
 	other := deployed(t)
-	restored, err := backup.Restore(t.Context(), other, bytes.NewReader(file.Bytes()), 0)
+	restored, err := backup.Restore(t.Context(), other, file, 0)
 	require.NoError(t, err)
-	assert.Contains(t, restored, backup.Summary{Stream: events.LedgerStream, Messages: count + 1}, "one version of each record, and the lease")
+	assert.Contains(t, restored, backup.Summary{Stream: events.LedgerStream, Messages: count + 2}, "each record, and the leases")
 	copied, err := ledger.Open(t.Context(), other, zap.NewNop())
 	require.NoError(t, err)
 	coins, changed := 0, 0
