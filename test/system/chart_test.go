@@ -152,8 +152,8 @@ func allowPortForward(e *harness.Env) {
 	require.NoError(e.T, err)
 }
 
+// Not parallel: another test tampers with the admission policies, which these accounts may not repair.
 func TestTheServicesWorkWithOnlyTheirOwnRights(t *testing.T) {
-	t.Parallel()
 	var released atomic.Int32
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { released.Add(1) }))
 	t.Cleanup(receiver.Close)
