@@ -149,11 +149,12 @@ func (m *machine) finish(tx *ledger.Tx, c *records.Cluster, failure *events.Erro
 		}
 		saveAndAnnounce(tx, c, id)
 	}
-	if failure != nil {
+	switch {
+	case failure != nil:
 		operation.Fail(tx, id, failure)
-	} else if c.Ended() {
+	case c.Ended():
 		operation.Succeed(tx, id, c.Key()+" is released")
-	} else {
+	default:
 		operation.Succeed(tx, id, fmt.Sprintf("%s is %s, with %s", c.Key(), c.Phase, nodes(len(c.Members))))
 	}
 	m.advance(tx, c.Key())

@@ -100,7 +100,7 @@ func (p Process) Hold(ctx context.Context, lease ledger.Lease, run func(*ledger.
 			err = run(writer)
 		}
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // being told to stop is no failure
 		}
 		if !errors.Is(err, ledger.ErrLeaseLost) {
 			return fmt.Errorf("%s: %w", lease.Service, err)

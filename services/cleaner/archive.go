@@ -58,7 +58,7 @@ func (s *jobSettings) offer(ctx context.Context, t *service.Term, a *records.Arc
 		err = s.endpoint.post(ctx, a, body)
 	}
 	if t.Context.Err() != nil {
-		return nil
+		return t.Context.Err()
 	} else if err != nil {
 		t.Log.Warn("The archive has not accepted a job's result", zap.String("job", id), zap.Error(err))
 	}

@@ -42,11 +42,12 @@ func allocate(r ledger.Reader, earlier *earlier, assign *events.Assign) allocati
 			if wait == "" && obstacle == "" {
 				wait = earlier.mayClaim(n)
 			}
-			if wait != "" {
+			switch {
+			case wait != "":
 				result.wait = wait
-			} else if obstacle == "" {
+			case obstacle == "":
 				take(n, want.Role)
-			} else {
+			default:
 				conflicts = append(conflicts, conflict(name, n, obstacle))
 				if n != nil {
 					code = events.NodeUnavailable

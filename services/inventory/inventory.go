@@ -29,7 +29,7 @@ func (*Service) Name() string { return records.Inventory }
 // Flags implements service.Service.
 func (s *Service) Flags(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.LostAfter, "node-lost-after", 2*time.Minute, "how long a node may be unready before it counts as lost")
-	s.Onboarding.flags(flags)
+	s.flags(flags)
 }
 
 // inventory is the state of one term.

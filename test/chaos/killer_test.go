@@ -84,12 +84,12 @@ func (k *killer) relay(listener net.Listener, server, service string) {
 			return
 		}
 		go func() {
-			defer client.Close() //nolint:errcheck // nothing is left to say on it
+			defer client.Close()
 			upstream, err := new(net.Dialer).DialContext(k.e.T.Context(), "tcp", server)
 			if err != nil {
 				return
 			}
-			defer upstream.Close()                           //nolint:errcheck // likewise
+			defer upstream.Close()
 			go func() { _, _ = io.Copy(upstream, client) }() // until either side hangs up
 			_, _ = io.Copy(&ackWatcher{client, k, service, nil}, upstream)
 		}()

@@ -98,7 +98,7 @@ func TestCredentialsFollowTheirSource(t *testing.T) {
 func TestASecretThatAMachineIsReachedWithIsNeverShared(t *testing.T) {
 	t.Parallel()
 	e := harness.Shared(t)
-	silent, err := net.Listen("tcp", "127.0.0.1:0") // never answers, so the node stays Provisioning
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0") // never answers, so the node stays Provisioning
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, silent.Close()) }()
 	secret := lendSecret(e, "login", "", "password", "v")

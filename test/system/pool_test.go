@@ -25,9 +25,10 @@ func marks(e *harness.Env, name string) []string {
 		found = append(found, "label:"+owner)
 	}
 	for _, taint := range node.Spec.Taints {
-		if taint.Key == kube.OwnerKey {
+		switch taint.Key {
+		case kube.OwnerKey:
 			found = append(found, "owner="+taint.Value)
-		} else if taint.Key == kube.DrainingKey {
+		case kube.DrainingKey:
 			found = append(found, "draining")
 		}
 	}
