@@ -48,7 +48,7 @@ func (w *Writer) commit(ctx context.Context, batch *Tx, holder string) error {
 	w.headSeq, headWrite.seq = last, last
 	for i, write := range writes {
 		write.seq = last - head.Messages + 1 + uint64(i)
-		if write.value == nil {
+		if write.expiring() {
 			write.expires = time.Now().Add(w.lease.Retention)
 		}
 	}
@@ -62,7 +62,7 @@ func (w *Writer) encode(batch *Tx, writes []write, head write) ([]*nats.Msg, err
 	messages := make([]*nats.Msg, 0, batch.messages()+1)
 	for _, write := range writes {
 		msg := recordMessage(write)
-		if write.value == nil {
+		if write.expiring() {
 			msg.Header.Set(jetstream.MsgTTLHeader, ttl)
 		}
 		// The server refuses a guard on a subject written earlier in the

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -107,7 +108,7 @@ func (f *follower) read(m Message) (write, error) {
 	if own := f.store.entry(id); own != nil && own.seq == m.Seq {
 		return write{id, own}, nil
 	}
-	e := &entry{seq: m.Seq, raw: m.Data}
+	e := &entry{seq: m.Seq, raw: bytes.Clone(m.Data)} // m.Data would keep the headers in memory too
 	if ttl, err := time.ParseDuration(m.Header.Get(jetstream.MsgTTLHeader)); err == nil {
 		e.expires = m.Time.Add(ttl)
 	} else if load := loaders[id.kind]; load != nil {

@@ -31,6 +31,9 @@ type entry struct {
 
 func (e *entry) exists() bool { return e != nil && len(e.raw) > 0 }
 
+// expiring reports whether the record has ended or is deleted.
+func (e *entry) expiring() bool { return len(e.terms) == 0 }
+
 // everyRecord is the index term that all live records have.
 const everyRecord = ""
 
@@ -44,6 +47,8 @@ type Schema[T any] struct {
 	Ended func(*T) bool
 	// Index, if set, gives the terms that Find looks a live record up by.
 	Index func(*T) []string
+	// Lean keeps even live records only as JSON, for a kind that is numerous and seldom read.
+	Lean bool
 }
 
 // Table gives typed access to the records of one kind. Only one service may write each record.
@@ -67,7 +72,9 @@ func (t *Table[T]) load(e *entry) error {
 	if err := json.Unmarshal(e.raw, value); err != nil {
 		return err
 	}
-	e.value, e.terms = value, []string{everyRecord}
+	if e.terms = []string{everyRecord}; !t.schema.Lean {
+		e.value = value
+	}
 	if t.schema.Index != nil {
 		e.terms = append(e.terms, t.schema.Index(value)...)
 	}
@@ -107,7 +114,7 @@ func (t *Table[T]) Find(r Reader, term string) []*T {
 	found := r.live(t.schema.Kind, term)
 	records := make([]*T, 0, len(found))
 	for _, key := range slices.Sorted(maps.Keys(found)) {
-		records = append(records, found[key].value.(*T))
+		records = append(records, t.shared(found[key]))
 	}
 	return records
 }

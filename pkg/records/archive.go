@@ -27,6 +27,7 @@ func (a *Archive) HasObjects() bool { return a.Job.ObjectUID != "" && a.Job.Dele
 // Archives are keyed by the job's operation id.
 var Archives = ledger.NewTable(ledger.Schema[Archive]{
 	Kind:  "archive",
+	Lean:  true,
 	Key:   func(a *Archive) string { return a.Job.OperationID },
 	Ended: func(a *Archive) bool { return !a.Owed() && !a.HasObjects() && !a.Job.LogPending },
 })

@@ -33,7 +33,7 @@ func (s *submitter) follow(ctx context.Context, id string) error {
 	seen := s.lookCached(job)
 	// No job is ended on the word of a cache that may be behind.
 	unexplained := seen.ended != "" && (seen.driver == nil || !hasExited(seen.driver, seen.container))
-	if seen.object == nil || unexplained || overdue(job, time.Now()) {
+	if seen.object == nil || !held(seen.object) || unexplained || overdue(job, time.Now()) {
 		var err error
 		if seen, err = s.lookLive(ctx, job); err != nil {
 			return err

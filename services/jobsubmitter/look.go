@@ -3,6 +3,7 @@ package jobsubmitter
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -41,6 +42,19 @@ func isObjectOf(job *records.Job, object metav1.Object) bool {
 		return string(object.GetUID()) == job.ObjectUID
 	}
 	return kube.OwnedBy(object, job.ClusterUID) && jobOf(object) == job.OperationID
+}
+
+// slimObject keeps little of an object that has been let go: those of finished jobs far outnumber the rest.
+func slimObject(object *unstructured.Unstructured) {
+	delete(object.Object, "spec")
+	if !held(object) {
+		delete(object.Object, "status")
+		object.SetAnnotations(nil)
+	}
+}
+
+func held(object metav1.Object) bool {
+	return slices.Contains(object.GetFinalizers(), kube.JobFinalizer)
 }
 
 func (s *submitter) objectsBeside(job *records.Job) dynamic.ResourceInterface {
