@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/kube"
@@ -37,6 +38,7 @@ type inventory struct {
 	*Service
 	term     *service.Term
 	objects  *nodeObjects
+	pods     *kube.Cache[*corev1.Pod]
 	machines *machines
 
 	nodeQueue, claimQueue, drainQueue, returnQueue service.Queue
@@ -57,7 +59,7 @@ func (s *Service) Start(t *service.Term) error {
 			inv.wakeNode(n)
 		}
 	})
-	watchPodEndings(t, inv.onPodsChanged)
+	inv.pods = watchPodEndings(t, inv.onPodsChanged)
 
 	operation.Desk{Accept: inv.acceptRequest, Stop: stopRequest}.Serve(t)
 	service.Handle(t, events.OnAssignRequested, onAssignRequested)

@@ -21,6 +21,9 @@ const (
 	terminating = "terminating"
 	// sideBySide bounds the calls that one record makes to Kubernetes at once.
 	sideBySide = 16
+	// podsPerCall is about how many pods can be listed for the price of one more
+	// call. With fewer a node, one listing of them all is cheaper than one a node.
+	podsPerCall = 20
 )
 
 // workPod is a pod that counts as running work.
@@ -41,13 +44,30 @@ func blockersOf(work []workPod) []events.Blocker {
 
 // workOn reads the nodes' pods live, in every namespace. Those on a lost node do not count.
 func (inv *inventory) workOn(ctx context.Context, nodes []events.Assignment) ([]workPod, error) {
+	read := inv.podsOn
+	if len(nodes) > 1 && len(inv.pods.List()) < podsPerCall*len(nodes) {
+		all, err := inv.listPods(ctx, "spec.nodeName!=")
+		if err != nil {
+			return nil, err
+		}
+		byNode := map[string][]corev1.Pod{}
+		for _, pod := range all {
+			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod)
+		}
+		read = func(_ context.Context, n *records.Node) ([]corev1.Pod, error) {
+			return byNode[n.KubernetesNodeName], nil
+		}
+	}
 	found := make([][]workPod, len(nodes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(sideBySide)
 	for i, node := range nodes {
 		if n := records.Nodes.Peek(inv.term.Store, node.NodeName); n != nil && !n.Lost {
-			group.Go(func() (err error) {
-				found[i], err = inv.workOnNode(ctx, n)
+			group.Go(func() error {
+				pods, err := read(ctx, n)
+				if err == nil {
+					found[i], err = inv.workAmong(ctx, n, pods)
+				}
 				return err
 			})
 		}
@@ -57,13 +77,29 @@ func (inv *inventory) workOn(ctx context.Context, nodes []events.Assignment) ([]
 }
 
 func (inv *inventory) workOnNode(ctx context.Context, n *records.Node) ([]workPod, error) {
-	pods, err := inv.term.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: unfinished + ",spec.nodeName=" + n.KubernetesNodeName})
+	pods, err := inv.podsOn(ctx, n)
 	if err != nil {
-		return nil, fmt.Errorf("list the pods on %s: %w", n.NodeName, err)
+		return nil, err
 	}
+	return inv.workAmong(ctx, n, pods)
+}
+
+func (inv *inventory) podsOn(ctx context.Context, n *records.Node) ([]corev1.Pod, error) {
+	return inv.listPods(ctx, "spec.nodeName="+n.KubernetesNodeName)
+}
+
+func (inv *inventory) listPods(ctx context.Context, where string) ([]corev1.Pod, error) {
+	pods, err := inv.term.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: unfinished + "," + where})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods with %s: %w", where, err)
+	}
+	return pods.Items, nil
+}
+
+func (inv *inventory) workAmong(ctx context.Context, n *records.Node, pods []corev1.Pod) ([]workPod, error) {
 	var work []workPod
-	for i := range pods.Items {
-		pod := &pods.Items[i]
+	for i := range pods {
+		pod := &pods[i]
 		exempt, err := inv.exempt(ctx, pod)
 		if err != nil {
 			return nil, err
@@ -100,8 +136,8 @@ func (inv *inventory) exempt(ctx context.Context, pod *corev1.Pod) (bool, error)
 
 // watchPodEndings calls changed with the node of each pod that starts or ends.
 // The decisions themselves are made on live reads.
-func watchPodEndings(t *service.Term, changed func(kubernetesNodeName string)) {
-	kube.NewCache(t.Context, &corev1.Pod{}, t.Kube.CoreV1().Pods(""), kube.CacheOptions[*corev1.Pod]{
+func watchPodEndings(t *service.Term, changed func(kubernetesNodeName string)) *kube.Cache[*corev1.Pod] {
+	return kube.NewCache(t.Context, &corev1.Pod{}, t.Kube.CoreV1().Pods(""), kube.CacheOptions[*corev1.Pod]{
 		FieldSelector: unfinished + ",spec.nodeName!=",
 		Slim: func(pod *corev1.Pod) {
 			*pod = corev1.Pod{
