@@ -46,7 +46,8 @@ func TestAFullVolumeRefusesRequestsAndLosesNone(t *testing.T) {
 	server := process.New(dir, "nats", "unshare", "--map-root-user", "--mount", "sh", "-c", onSmallVolume, "sh", volume,
 		harness.Binary(t), "serve", "nats", "--data-dir", volume, "--nats-listen", address)
 	require.NoError(t, server.Start())
-	t.Cleanup(server.Kill)
+	group := server.PID() // NATS is at first the shell's child
+	t.Cleanup(func() { _ = unix.Kill(-group, unix.SIGKILL) })
 	var serviceURL []byte
 	require.NoError(t, server.Await(e.Context(), func(context.Context) (err error) {
 		if serviceURL, err = os.ReadFile(volume + ".url"); err == nil && len(serviceURL) == 0 {

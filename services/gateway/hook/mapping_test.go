@@ -97,7 +97,7 @@ func TestAMappingIsBounded(t *testing.T) {
 		{Config{ForEach: "body", Data: "{}"}, list(MaxRequests + 1), "more than 100 requests"},
 		{Config{Data: `{"a": body.map(a, body)}`}, list(1000), "256 KiB"},
 		{Config{}, strings.Repeat(`{"a":`, 100) + "1" + strings.Repeat("}", 100), "levels of nesting"},
-		{Config{}, strings.Repeat("[", 1<<20), "not valid JSON"},
+		{Config{}, strings.Repeat("[", 1<<20), "the limit is 64 levels"},
 		{Config{}, `{"a": 1e999}`, "data:"},
 		{Config{}, `[]`, "data: must give a map, not list"},
 		{Config{ID: "body.id"}, `{"id": 1.5}`, "id: must give text or a whole number, not double"},
