@@ -37,7 +37,8 @@ func (k *Kubelet) object(node Node) *corev1.Node {
 		corev1.ResourceMemory: resource.MustParse(cmp.Or(node.Memory, "128Gi")),
 		corev1.ResourcePods:   resource.MustParse("110"),
 	}
-	nodeLabels := map[string]string{PowerLabel: "on", corev1.LabelHostname: node.Name, corev1.LabelOSStable: "linux"}
+	// As a kubelet does, or the node controller would add the beta label a moment later.
+	nodeLabels := map[string]string{PowerLabel: "on", corev1.LabelHostname: node.Name, "beta.kubernetes.io/os": "linux", corev1.LabelOSStable: "linux"}
 	maps.Copy(nodeLabels, node.Labels)
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: nodeLabels},
