@@ -111,8 +111,17 @@ func (s *submitter) logIsDue(job *records.Job) bool {
 	return true
 }
 
+// tryLimit keeps the first try short, so that one lost acknowledgement cannot use up
+// all the patience. A log that is merely long gets the full time on the next.
+func tryLimit(driver *records.Driver, patience time.Duration) time.Duration {
+	if driver.LogFailingSince == nil {
+		return patience / 4
+	}
+	return patience
+}
+
 func (s *submitter) save(ctx context.Context, job *records.Job) (events.JobLog, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	ctx, cancel := context.WithTimeout(ctx, tryLimit(job.Driver, s.patience))
 	defer cancel()
 	stream, whole, err := s.openDriverLog(ctx, job, false)
 	if err != nil {

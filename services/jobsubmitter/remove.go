@@ -30,6 +30,13 @@ func (s *submitter) remove(ctx context.Context, job *records.Job) error {
 	if err != nil {
 		return err
 	}
+	if isLate(job, seen) {
+		late := false
+		err := s.change(job.OperationID, func(tx *ledger.Tx, job *records.Job) { late = keepLateLog(tx, job, seen) })
+		if err != nil || late {
+			return err
+		}
+	}
 	// The object goes first, or its controller would replace the pods.
 	if seen.object != nil {
 		if err := s.deleteObject(ctx, job, seen.object); err != nil {
@@ -52,6 +59,20 @@ func (s *submitter) remove(ctx context.Context, job *records.Job) error {
 			endAs(tx, job, *job.Stop)
 		}
 	})
+}
+
+// isLate reports a driver that has appeared since the log so far was asked for.
+func isLate(job *records.Job, seen sight) bool {
+	return seen.driver != nil && seen.driver.DeletionTimestamp == nil && (job.Driver == nil || job.Driver.UID != string(seen.driver.UID))
+}
+
+// keepLateLog asks for the log again if the late driver is the job's latest, and reports whether it did.
+func keepLateLog(tx *ledger.Tx, job *records.Job, seen sight) bool {
+	if record(tx, job, seen); isLate(job, seen) {
+		return false
+	}
+	job.Stop.LogKept = false
+	return true
 }
 
 func sameAs(object metav1.Object) func(metav1.Object) bool {
