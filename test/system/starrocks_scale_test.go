@@ -115,9 +115,11 @@ func TestStarRocksStalledDecommissionKeepsTheBE(t *testing.T) {
 	backInService()
 
 	// The only replica is on a machine that has died.
-	sr.Inject(func(f *fakestarrocks.Faults) { f.Stalled = false })
+	// Tablets may move only once it is dead, since a decommission sent just before the deadline can land after it.
 	e.KillNode(be)
 	sr.AwaitPhase(events.ClusterDegraded, "lost nodes")
+	e.Eventually(func(c *assert.CollectT) { assert.False(c, sr.Backend(be).Alive) })
+	sr.Inject(func(f *fakestarrocks.Faults) { f.Stalled = false })
 	dead := sr.ScaleIn("", be)
 	dead.Until(progressHas("4 tablets left, and none has moved"))
 	e.ReviveNode(be)
