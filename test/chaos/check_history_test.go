@@ -121,6 +121,27 @@ func (r *run) checkPlacement() {
 	})
 }
 
+// checkReleases finds a release that got through its drain-check while a job of the cluster's was unfinished.
+func (r *run) checkReleases(story []client.Event) {
+	unfinished := map[string]string{} // the cluster, by job
+	for _, event := range story {
+		switch event.Kind() {
+		case events.OnJobSubmitted.Kind:
+			job := must(events.OnJobSubmitted.Decode(&event.Event))
+			unfinished[job.OperationID] = events.ClusterKey(job.Engine, job.ClusterName)
+		case events.OnJobFinished.Kind:
+			delete(unfinished, must(events.OnJobFinished.Decode(&event.Event)).OperationID)
+		case events.OnDrainCheckPassed.Kind:
+			check := must(events.OnDrainCheckPassed.Decode(&event.Event))
+			for id, cluster := range unfinished {
+				if check.Release && cluster == check.Cluster.Key() {
+					r.violate(3, "the release of %s went ahead while %s was unfinished", cluster, id)
+				}
+			}
+		}
+	}
+}
+
 func (r *run) checkJobs(story []client.Event) {
 	interrupted, evicting := map[string]bool{}, map[string]bool{}
 	r.history.replay(func(v version) {

@@ -89,6 +89,7 @@ func runChaos(t *testing.T, binary string, operations, faults int) []string {
 	story := e.Events(client.EventFilter{})
 	r.checkOperations(story)
 	r.checkLoans(story)
+	r.checkReleases(story)
 	r.checkJobs(story)
 	r.checkTablets(story)
 	r.checkSecrecy(story)
