@@ -41,6 +41,9 @@ type Job struct {
 	Stop *JobStop `json:"stop,omitempty"`
 }
 
+// Settled reports whether the job has ended and its log is saved or given up on, so that its pods may go.
+func (j *Job) Settled() bool { return j.Ended() && !j.LogPending }
+
 // Room is the least that a job needs in order to make progress.
 type Room struct {
 	Driver    Size `json:"driver"`
@@ -91,7 +94,7 @@ type JobStop struct {
 var Jobs = ledger.NewTable(ledger.Schema[Job]{
 	Kind:  "job",
 	Key:   func(j *Job) string { return j.OperationID },
-	Ended: func(j *Job) bool { return j.Ended() && !j.LogPending },
+	Ended: (*Job).Settled,
 	Index: func(j *Job) []string {
 		terms := []string{j.ClusterKey()}
 		if j.Ticket != 0 {

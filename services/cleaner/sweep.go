@@ -98,7 +98,7 @@ func (s *sweep) run(ctx context.Context) {
 
 func (s *sweep) clearCluster(ctx context.Context) {
 	for _, job := range records.Jobs.Find(s.term.Store, s.gc.Cluster.Key()) {
-		if job.ClusterUID == s.gc.Cluster.UID && (!job.Ended() || job.LogPending) {
+		if job.ClusterUID == s.gc.Cluster.UID && !job.Settled() {
 			s.note(namespaces.name+"/"+s.gc.Namespace, false, awaitLog(job.OperationID))
 			return
 		}

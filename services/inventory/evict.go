@@ -73,7 +73,7 @@ func (inv *inventory) evictPod(ctx context.Context, d *drain, pod workPod) (stri
 
 // notice tells job-submitter of an eviction, to come or done.
 func notice(tx *ledger.Tx, d *drain, jobID string, hit bool) {
-	if job := records.Jobs.Peek(tx, jobID); job == nil || (job.Ended() && !job.LogPending) {
+	if job := records.Jobs.Peek(tx, jobID); job == nil || job.Settled() {
 		return
 	}
 	eviction := records.Evictions.Get(tx, jobID)
@@ -87,7 +87,7 @@ func notice(tx *ledger.Tx, d *drain, jobID string, hit bool) {
 // logSaved reports whether a job's pods may go without the loss of a log that could have been kept.
 func logSaved(r ledger.Reader, d *drain, jobID string) bool {
 	job := records.Jobs.Peek(r, jobID)
-	if job == nil || (job.Ended() && !job.LogPending) || job.ReadyForEviction == d.OperationID {
+	if job == nil || job.Settled() || job.ReadyForEviction == d.OperationID {
 		return true
 	}
 	eviction := records.Evictions.Peek(r, jobID)
@@ -104,7 +104,7 @@ func forgetEvictions(t *service.Term) {
 		}
 	})
 	t.Transact(queue, "evictions", func(tx *ledger.Tx, jobID string) {
-		if job := records.Jobs.Peek(tx, jobID); job == nil || (job.Ended() && !job.LogPending) {
+		if job := records.Jobs.Peek(tx, jobID); job == nil || job.Settled() {
 			records.Evictions.Delete(tx, jobID)
 		}
 	})

@@ -55,7 +55,7 @@ func (a asks) answer(job *records.Job) {
 // capture saves the latest attempt's log when it is whole, or about to be lost.
 func (s *submitter) capture(ctx context.Context, id string) error {
 	job := records.Jobs.Peek(s.Store, id)
-	if job == nil || (job.Ended() && !job.LogPending) {
+	if job == nil || job.Settled() {
 		return nil
 	}
 	asked := asksOf(s.Store, job)
