@@ -19,7 +19,6 @@ import (
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/backup"
-	"github.com/paddock-project/paddock/pkg/broker"
 	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 	"github.com/paddock-project/paddock/pkg/joblog"
 	"github.com/paddock-project/paddock/pkg/ledger"
@@ -33,13 +32,7 @@ type purse struct {
 var purses = ledger.NewTable(ledger.Schema[purse]{Kind: "purse", Key: func(p *purse) string { return p.Name }})
 
 func embedded(t *testing.T) jetstream.JetStream {
-	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	js, err := broker.Connect(t.Context(), server.ServiceURL(), 1, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(js.Conn().Close)
-	return js
+	return brokertest.Connect(t, brokertest.StartEmbedded(t).ServiceURL())
 }
 
 func deployed(t *testing.T) jetstream.JetStream {

@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/zap"
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/broker"
@@ -40,18 +39,10 @@ func connect(t *testing.T, url string) *nats.Conn {
 	return conn
 }
 
-func connectService(t *testing.T, url string) jetstream.JetStream {
-	t.Helper()
-	js, err := broker.Connect(t.Context(), url, 1, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(js.Conn().Close)
-	return js
-}
-
 func TestUsersPublishOnlyWhatIsTheirs(t *testing.T) {
 	t.Parallel()
 	deployed := brokertest.StartDeployed(t)
-	connectService(t, deployed.URL("inventory"))
+	brokertest.Connect(t, deployed.URL("inventory"))
 	for subject, allowed := range map[string][]string{
 		"paddock.record.node.n1":              {"inventory"},
 		"paddock.record.lease.cleaner":        {"cleaner"},
@@ -83,9 +74,7 @@ func TestClientsCannotChangeTheLedger(t *testing.T) {
 	t.Parallel()
 	t.Run("embedded", func(t *testing.T) {
 		t.Parallel()
-		embedded, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
-		require.NoError(t, err)
-		t.Cleanup(embedded.Stop)
+		embedded := brokertest.StartEmbedded(t)
 		checkClientIsHarmless(t, embedded.ServiceURL(), embedded.ClientURL(), true)
 	})
 	for user, maySend := range map[string]bool{"admin": true, "job-sender": false, "reader": false} {
@@ -100,7 +89,7 @@ func TestClientsCannotChangeTheLedger(t *testing.T) {
 // checkClientIsHarmless has a client reach for each subject that matters: directly,
 // as the reply subject of what it may ask, and as the place where a consumer delivers.
 func checkClientIsHarmless(t *testing.T, serviceURL, clientURL string, maySend bool) {
-	ctx, js, conn := t.Context(), connectService(t, serviceURL), connect(t, clientURL)
+	ctx, js, conn := t.Context(), brokertest.Connect(t, serviceURL), connect(t, clientURL)
 	const api, ledger = "$JS.API.", events.LedgerStream
 	for _, subject := range []string{"paddock.record.node.n1", "paddock.event.node.added.none"} {
 		_, err := js.Publish(ctx, subject, []byte("{}"))
@@ -175,9 +164,7 @@ func checkClientIsHarmless(t *testing.T, serviceURL, clientURL string, maySend b
 
 func TestServersReportThatTheySync(t *testing.T) {
 	t.Parallel()
-	embedded, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(embedded.Stop)
+	embedded := brokertest.StartEmbedded(t)
 	careless := brokertest.StartDeployed(t, func(o *server.Options) { o.SyncAlways = false })
 	for url, syncs := range map[string]bool{
 		embedded.ServiceURL(): true, brokertest.StartDeployed(t).URL("cleaner"): true, careless.URL("cleaner"): false,

@@ -11,9 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/zap"
 
-	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 	"github.com/paddock-project/paddock/pkg/joblog"
 )
 
@@ -21,12 +20,7 @@ func startNATS(t *testing.T) (context.Context, jetstream.JetStream) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	js, err := broker.Connect(ctx, server.ServiceURL(), 1, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(js.Conn().Close)
+	js := brokertest.Connect(t, brokertest.StartEmbedded(t).ServiceURL())
 	return ctx, js
 }
 

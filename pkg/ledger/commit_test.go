@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 	"github.com/paddock-project/paddock/pkg/ledger"
 )
 
@@ -40,7 +41,7 @@ func (c lossyConn) Read(p []byte) (int, error) {
 
 func TestACommitThatWasStoredButNotAcknowledgedIsAppliedOnce(t *testing.T) {
 	t.Parallel()
-	url, loser := startNATS(t).ServiceURL(), &ackLoser{}
+	url, loser := brokertest.StartEmbedded(t).ServiceURL(), &ackLoser{}
 	js, err := broker.Connect(t.Context(), url, 1, zap.NewNop(), nats.SetCustomDialer(loser))
 	require.NoError(t, err)
 	t.Cleanup(js.Conn().Close)

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
 	"github.com/paddock-project/paddock/events"
-	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 	"github.com/paddock-project/paddock/pkg/ledger"
 )
 
@@ -29,25 +28,9 @@ var accounts = ledger.NewTable(ledger.Schema[account]{
 	Kind: "account", Key: func(a *account) string { return a.Name }, Ended: func(a *account) bool { return a.Closed },
 })
 
-func startNATS(t *testing.T) *broker.Server {
-	t.Helper()
-	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	return server
-}
-
-func connect(t *testing.T, url string) jetstream.JetStream {
-	t.Helper()
-	js, err := broker.Connect(t.Context(), url, 1, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(js.Conn().Close)
-	return js
-}
-
 func open(t *testing.T, url string) *ledger.Store {
 	t.Helper()
-	store, err := ledger.Open(t.Context(), connect(t, url), zap.NewNop())
+	store, err := ledger.Open(t.Context(), brokertest.Connect(t, url), zap.NewNop())
 	require.NoError(t, err)
 	return store
 }
@@ -81,7 +64,7 @@ func deposit(name string, amount int) func(*ledger.Tx) {
 }
 
 func TestConcurrentCommitsShareBatchesAndLoseNothing(t *testing.T) {
-	url := startNATS(t).ServiceURL()
+	url := brokertest.StartEmbedded(t).ServiceURL()
 	writer := write(t, open(t, url), "bank")
 	var racers sync.WaitGroup
 	for range 200 {
@@ -90,13 +73,13 @@ func TestConcurrentCommitsShareBatchesAndLoseNothing(t *testing.T) {
 	racers.Wait()
 
 	assert.Equal(t, 200, accounts.Peek(open(t, url), "a").Balance)
-	stream, err := connect(t, url).Stream(t.Context(), events.LedgerStream)
+	stream, err := brokertest.Connect(t, url).Stream(t.Context(), events.LedgerStream)
 	require.NoError(t, err)
 	assert.Less(t, stream.CachedInfo().State.LastSeq, uint64(200), "unshared, each commit is two messages")
 }
 
 func TestAReaderNeverSeesHalfACommit(t *testing.T) {
-	url := startNATS(t).ServiceURL()
+	url := brokertest.StartEmbedded(t).ServiceURL()
 	writer, reader := write(t, open(t, url), "bank"), open(t, url)
 	accounts.Watch(t.Context(), reader, func(_, _ *account) {
 		total := 0
@@ -117,7 +100,7 @@ func TestAReaderNeverSeesHalfACommit(t *testing.T) {
 }
 
 func TestOnlyOneServiceCreatesAGuardedRecord(t *testing.T) {
-	server := startNATS(t)
+	server := brokertest.StartEmbedded(t)
 	client, err := nats.Connect(server.ClientURL())
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
@@ -162,7 +145,7 @@ func TestOnlyOneServiceCreatesAGuardedRecord(t *testing.T) {
 }
 
 func TestAReplacedWriterCannotCommit(t *testing.T) {
-	url := startNATS(t).ServiceURL()
+	url := brokertest.StartEmbedded(t).ServiceURL()
 	paused := acquire(t, open(t, url), "bank")
 	store := open(t, url)
 	require.NoError(t, write(t, store, "bank").Commit(t.Context(), deposit("a", 1)))
@@ -175,7 +158,7 @@ func TestAReplacedWriterCannotCommit(t *testing.T) {
 }
 
 func TestAnyKeyIsStoredAsItIs(t *testing.T) {
-	url := startNATS(t).ServiceURL()
+	url := brokertest.StartEmbedded(t).ServiceURL()
 	writer := write(t, open(t, url), "bank")
 	keys := []string{"a.b", "a/b", "a%2Eb", "..", "*", ">", "a b\r\n", "", "/", "%", "é+"}
 	for _, key := range keys {
@@ -185,7 +168,7 @@ func TestAnyKeyIsStoredAsItIs(t *testing.T) {
 }
 
 func TestEndedRecordsExpireAndLiveOnesStay(t *testing.T) {
-	url := startNATS(t).ServiceURL()
+	url := brokertest.StartEmbedded(t).ServiceURL()
 	require.NoError(t, write(t, open(t, url), "bank").Commit(t.Context(), func(tx *ledger.Tx) {
 		accounts.Put(tx, &account{Name: "open"})
 		accounts.Put(tx, &account{Name: "closed", Closed: true})
@@ -196,7 +179,7 @@ func TestEndedRecordsExpireAndLiveOnesStay(t *testing.T) {
 }
 
 func TestATransactionTooLargeForABatchFailsAlone(t *testing.T) {
-	store := open(t, startNATS(t).ServiceURL())
+	store := open(t, brokertest.StartEmbedded(t).ServiceURL())
 	writer := write(t, store, "bank")
 	err := writer.Commit(t.Context(), func(tx *ledger.Tx) {
 		for i := range 1000 {
@@ -209,7 +192,7 @@ func TestATransactionTooLargeForABatchFailsAlone(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	js := connect(t, startNATS(t).ServiceURL())
+	js := brokertest.Connect(t, brokertest.StartEmbedded(t).ServiceURL())
 	config := ledger.StreamConfig(1)
 	config.Metadata["paddock.format"] = fmt.Sprint(ledger.Format + 1)
 	_, err := js.UpdateStream(t.Context(), config)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 	"github.com/paddock-project/paddock/pkg/ledger"
 	"github.com/paddock-project/paddock/pkg/operation"
 	"github.com/paddock-project/paddock/pkg/records"
@@ -41,12 +42,7 @@ type intakeRig struct {
 
 func newIntakeRig(t *testing.T) *intakeRig {
 	t.Parallel()
-	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	js, err := broker.Connect(t.Context(), server.ServiceURL(), 1, zap.NewNop())
-	require.NoError(t, err)
-	t.Cleanup(js.Conn().Close)
+	js := brokertest.Connect(t, brokertest.StartEmbedded(t).ServiceURL())
 	store, err := ledger.Open(t.Context(), js, zap.NewNop())
 	require.NoError(t, err)
 	return &intakeRig{T: t, Process: service.Process{

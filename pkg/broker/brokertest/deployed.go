@@ -1,4 +1,4 @@
-// Package brokertest runs a NATS server from deploy/nats, for tests.
+// Package brokertest runs real NATS servers for tests: the embedded one, or one from deploy/nats.
 //
 // It is Paddock's own package and may change.
 package brokertest
