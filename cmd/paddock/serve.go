@@ -44,7 +44,7 @@ type serveOptions struct {
 	natsCredentials cli.Credentials
 	natsReplicas    int
 	embedded        broker.Options
-	adminListen     string
+	admin           adminOptions
 	systemNamespace string
 	leaseTTL        time.Duration
 	retention       time.Duration
@@ -78,7 +78,7 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&o.natsReplicas, "nats-replicas", 1, "replicas of the streams, when they are first created")
 	flags.StringVar(&o.embedded.DataDir, "data-dir", "paddock-data", "`directory` of the embedded NATS server's data")
 	flags.StringVar(&o.embedded.Listen, "nats-listen", usualNATSAddress, "`address` of the embedded NATS server")
-	flags.StringVar(&o.adminListen, "admin-listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
+	o.admin.flags(flags)
 	flags.StringVar(&o.systemNamespace, "system-namespace", "paddock-system", "`namespace` of the Secrets and ConfigMaps that requests name")
 	flags.DurationVar(&o.leaseTTL, "lease-ttl", 5*time.Second, "how long an active replica may be silent before a standby takes over")
 	flags.DurationVar(&o.retention, "retention", 30*24*time.Hour, "how long events and ended operations, jobs and clusters are kept")
@@ -123,7 +123,7 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 		}
 		defer bridge.Close()
 	}
-	admin, err := startAdmin(ctx, o.adminListen, registry, log)
+	admin, err := startAdmin(ctx, o.admin, registry, log)
 	if err != nil {
 		return err
 	}

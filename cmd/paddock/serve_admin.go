@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 )
 
@@ -21,12 +23,24 @@ type adminServer struct {
 	ready  atomic.Pointer[func() bool]
 }
 
-func startAdmin(ctx context.Context, address string, metrics *prometheus.Registry, log *zap.Logger) (*adminServer, error) {
+type adminOptions struct {
+	listen   string
+	profiles bool
+}
+
+func (o *adminOptions) flags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.listen, "admin-listen", "", "`address` for /healthz, /readyz and /metrics (default: none)")
+	flags.BoolVar(&o.profiles, "admin-profiles", false, "also serve Go's profiles there, under /debug/pprof/")
+}
+
+func startAdmin(ctx context.Context, o adminOptions, metrics *prometheus.Registry, log *zap.Logger) (*adminServer, error) {
 	admin := &adminServer{}
-	if address == "" {
+	if o.listen == "" && o.profiles {
+		return nil, errors.New("--admin-profiles needs --admin-listen")
+	} else if o.listen == "" {
 		return admin, nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
 	if err != nil {
 		return nil, fmt.Errorf("--admin-listen: %w", err)
 	}
@@ -41,6 +55,12 @@ func startAdmin(ctx context.Context, address string, metrics *prometheus.Registr
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
+	if o.profiles {
+		// Not pprof.Cmdline: a flag may hold a password.
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
 	admin.server.Handler, admin.server.ReadHeaderTimeout = mux, 10*time.Second
 	go func() {
 		if err := admin.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

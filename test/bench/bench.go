@@ -62,6 +62,10 @@ func measure(ctx context.Context, dir, binary string, s size) (*bench, error) {
 	}
 	defer b.paddock.Kill()
 	defer b.driver.close()
+	for _, replica := range b.paddock.Replicas() {
+		progress("  Profiles of %s: %s/debug/pprof/", replica.Name, replica.AdminURL)
+	}
+	progress("  Profiles of nats: %s/debug/pprof/", b.paddock.NATSAdminURL)
 
 	type step struct {
 		title string
@@ -124,7 +128,8 @@ func (b *bench) startPaddock(ctx context.Context, dir string, config *rest.Confi
 	if err := sandbox.WriteKubeconfig(kubeconfig, config); err != nil {
 		return nil, nil, err
 	}
-	paddock, err := install.Start(ctx, install.Options{Dir: dir, Binary: b.binary, Kubeconfig: kubeconfig})
+	profiles := []string{"--admin-profiles"}
+	paddock, err := install.Start(ctx, install.Options{Dir: dir, Binary: b.binary, Kubeconfig: kubeconfig, Flags: profiles, NATSFlags: profiles})
 	if err != nil {
 		return nil, nil, err
 	}

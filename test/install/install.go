@@ -52,6 +52,8 @@ type Installation struct {
 	NATS []*process.Process
 	// ClientURL needs no credentials. ServiceURL has the services' rights.
 	ClientURL, ServiceURL string
+	// NATSAdminURL is a lone server's.
+	NATSAdminURL string
 	// CAFile verifies a NATS that has TLS.
 	CAFile string
 

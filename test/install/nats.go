@@ -28,11 +28,11 @@ func (in *Installation) startNATS(ctx context.Context) error {
 	address, admin, dataDir := cmp.Or(in.NATSAddress, process.FreeAddress()), process.FreeAddress(), filepath.Join(in.Dir, "nats")
 	command := []string{in.Binary, "serve", "nats", "--data-dir", dataDir, "--nats-listen", address, "--admin-listen", admin}
 	server := process.New(in.Dir, "nats", append(command, in.NATSFlags...)...)
-	in.NATS, in.ClientURL = []*process.Process{server}, "nats://"+address
+	in.NATS, in.ClientURL, in.NATSAdminURL = []*process.Process{server}, "nats://"+address, "http://"+admin
 	if err := server.Start(); err != nil {
 		return err
 	}
-	if err := server.Await(ctx, ready("http://"+admin)); err != nil {
+	if err := server.Await(ctx, ready(in.NATSAdminURL)); err != nil {
 		return err
 	}
 	url, err := os.ReadFile(filepath.Join(dataDir, "service.url"))

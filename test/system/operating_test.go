@@ -44,18 +44,23 @@ func examine(e *harness.Env) map[string][]string {
 	return findings
 }
 
+func askAdmin(e *harness.Env, replica *install.Replica, path string) (status int, body string) {
+	request, err := http.NewRequestWithContext(e.Context(), http.MethodGet, replica.AdminURL+path, nil)
+	require.NoError(e.T, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(e.T, err)
+	text, err := io.ReadAll(response.Body)
+	require.NoError(e.T, errors.Join(err, response.Body.Close()))
+	return response.StatusCode, string(text)
+}
+
 // scrape returns the samples of the replicas, by series.
 func scrape(e *harness.Env, replicas ...*install.Replica) map[string]float64 {
 	samples := map[string]float64{}
 	for _, replica := range replicas {
-		request, err := http.NewRequestWithContext(e.Context(), http.MethodGet, replica.AdminURL+"/metrics", nil)
-		require.NoError(e.T, err)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(e.T, err)
-		text, err := io.ReadAll(response.Body)
-		require.NoError(e.T, errors.Join(err, response.Body.Close()))
-		require.Equal(e.T, http.StatusOK, response.StatusCode, "%s", text)
-		for _, sample := range regexp.MustCompile(`(?m)^(paddock_.*) (\S+)$`).FindAllStringSubmatch(string(text), -1) {
+		status, text := askAdmin(e, replica, "/metrics")
+		require.Equal(e.T, http.StatusOK, status, text)
+		for _, sample := range regexp.MustCompile(`(?m)^(paddock_.*) (\S+)$`).FindAllStringSubmatch(text, -1) {
 			value, err := strconv.ParseFloat(sample[2], 64)
 			require.NoError(e.T, err)
 			samples[sample[1]] += value
@@ -116,6 +121,19 @@ func TestOnlyTheActiveReplicaReportsThePool(t *testing.T) {
 		samples := scrape(e, standby)
 		assert.Equal(c, []float64{1, 1}, []float64{samples[active], samples[idle]})
 	})
+}
+
+func TestProfilesAreServedOnlyWhenAskedFor(t *testing.T) {
+	t.Parallel()
+	e := harness.Private(t, harness.Options{Services: []string{install.Inventory}})
+	plain, profiled := e.Paddock.Service(install.Inventory), e.AddReplica(install.Inventory, "--admin-profiles")
+	const goroutines = "/debug/pprof/goroutine?debug=1"
+	status, _ := askAdmin(e, plain, goroutines)
+	assert.Equal(t, http.StatusNotFound, status)
+	_, text := askAdmin(e, profiled, goroutines)
+	assert.Contains(t, text, "goroutine profile: total")
+	status, _ = askAdmin(e, profiled, "/debug/pprof/cmdline")
+	assert.Equal(t, http.StatusNotFound, status, "a flag may hold a password")
 }
 
 func TestDoctorNamesWhatIsWrong(t *testing.T) {
