@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -105,10 +104,6 @@ func (o *serveOptions) run(ctx context.Context, names []string) error {
 		return err
 	}
 	chosen := slices.DeleteFunc(o.services, func(s service.Service) bool { return len(names) > 0 && !slices.Contains(names, s.Name()) })
-	if len(chosen) > 0 && os.Getenv("GOGC") == "" {
-		// Most of the heap is the ledger's copy, which Go's default would let garbage double.
-		debug.SetGCPercent(50)
-	}
 	registry := prometheus.NewRegistry()
 	process := service.Process{Log: log, Metrics: registry, SystemNamespace: o.systemNamespace, LeaseTTL: o.leaseTTL, Retention: o.retention}
 	if len(chosen) > 0 {

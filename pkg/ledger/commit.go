@@ -51,6 +51,7 @@ func (w *Writer) commit(ctx context.Context, batch *Tx, holder string) error {
 		if write.expiring() {
 			write.expires = time.Now().Add(w.lease.Retention)
 		}
+		w.store.packer.pack(write)
 	}
 	w.store.apply(append(writes, headWrite), 0)
 	return nil

@@ -116,5 +116,7 @@ func (f *follower) read(m Message) (write, error) {
 			return write{}, fmt.Errorf("record %s at sequence %d: %w", m.Subject, m.Seq, err)
 		}
 	}
-	return write{id, e}, nil
+	w := write{id, e}
+	f.store.packer.pack(w)
+	return w, nil
 }

@@ -201,3 +201,22 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	_, err = ledger.Open(context.WithoutCancel(t.Context()), js, zap.NewNop())
 	require.ErrorContains(t, err, "run the release that wrote it")
 }
+
+func TestAnUnhurriedTransactionIsCommittedAloneOrWithTheNext(t *testing.T) {
+	url := brokertest.StartEmbedded(t).ServiceURL()
+	store := open(t, url)
+	writer := write(t, store, "bank")
+	ran := make(chan struct{}, 8)
+	unhurried := func(tx *ledger.Tx) {
+		deposit("a", 1)(tx)
+		tx.Unhurried = true
+		ran <- struct{}{}
+	}
+	require.NoError(t, writer.Submit(t.Context(), unhurried))
+	<-ran
+	require.NoError(t, writer.Commit(t.Context(), deposit("a", 10)))
+	assert.Equal(t, 11, accounts.Peek(open(t, url), "a").Balance)
+
+	require.NoError(t, writer.Submit(t.Context(), unhurried))
+	assert.Eventually(t, func() bool { return accounts.Peek(store, "a").Balance == 12 }, time.Minute, 5*time.Millisecond)
+}

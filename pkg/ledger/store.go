@@ -16,6 +16,7 @@ type Store struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	log    *zap.Logger
+	packer packer
 
 	mu       sync.RWMutex
 	records  map[string]map[string]*entry    // by kind, then key
@@ -37,6 +38,7 @@ type write struct {
 
 func newStore() *Store {
 	return &Store{
+		packer:   packer{samples: map[string]sample{}},
 		records:  map[string]map[string]*entry{},
 		index:    map[indexTerm]map[string]*entry{},
 		watchers: map[string][]*watcher{},

@@ -1,12 +1,15 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/klauspost/compress/s2"
 )
 
 // Reader is a view of the records: a [Store], or a [Tx] with its own writes on top.
@@ -21,8 +24,9 @@ type recordID struct{ kind, key string }
 // entry is one version of a record. It never changes once it is in a store.
 type entry struct {
 	seq uint64
-	// raw is empty for a deleted record.
-	raw []byte
+	// raw is empty for a deleted record. It is JSON, packed if there is a dict.
+	raw  []byte
+	dict *s2.Dict
 	// value and terms are kept only for live records, which bounds memory.
 	value   any
 	terms   []string
@@ -88,7 +92,7 @@ func (t *Table[T]) decode(e *entry) *T {
 		return nil
 	}
 	value := new(T)
-	if err := json.Unmarshal(e.raw, value); err != nil {
+	if err := json.Unmarshal(e.json(), value); err != nil {
 		// Acting as if it were absent could hand a machine out twice.
 		panic(fmt.Sprintf("ledger: unreadable %s record at sequence %d: %v", t.schema.Kind, e.seq, err))
 	}
@@ -127,7 +131,11 @@ func (t *Table[T]) Keys(s *Store) []string { return s.keys(t.schema.Kind) }
 
 // Put writes a record. Writing what is already there costs nothing.
 func (t *Table[T]) Put(tx *Tx, record *T) {
+	id := t.id(t.schema.Key(record))
 	raw, err := json.Marshal(record)
+	if err == nil && bytes.Equal(raw, tx.entry(id).json()) {
+		return
+	}
 	e := &entry{raw: raw}
 	if ended := t.schema.Ended != nil && t.schema.Ended(record); err == nil && !ended {
 		err = t.load(e)
@@ -136,7 +144,7 @@ func (t *Table[T]) Put(tx *Tx, record *T) {
 		tx.fail(fmt.Errorf("encode a %s record: %w", t.schema.Kind, err))
 		return
 	}
-	tx.write(t.id(t.schema.Key(record)), e)
+	tx.write(id, e)
 }
 
 // Update applies change to a record and writes it. It reports whether the record exists.
@@ -150,7 +158,11 @@ func (t *Table[T]) Update(tx *Tx, key string, change func(*T)) bool {
 }
 
 // Delete removes a record, if it exists.
-func (t *Table[T]) Delete(tx *Tx, key string) { tx.write(t.id(key), &entry{}) }
+func (t *Table[T]) Delete(tx *Tx, key string) {
+	if id := t.id(key); tx.entry(id).exists() {
+		tx.write(id, &entry{})
+	}
+}
 
 // Guard is Peek for a record that another service may write: the transaction
 // commits only if the record is still as read, or still absent, and is

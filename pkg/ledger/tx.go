@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -23,6 +22,9 @@ type Tx struct {
 	Cause string
 	// Cursors is how far the service has read. It is committed with the rest.
 	Cursors Cursors
+	// Unhurried lets a transaction that nobody waits for stay queued for a
+	// moment, to share a batch with the next.
+	Unhurried bool
 
 	below  Reader
 	author *Author
@@ -107,15 +109,7 @@ func (tx *Tx) live(kind, term string) map[string]*entry {
 	return found
 }
 
-func (tx *Tx) write(id recordID, e *entry) {
-	var current []byte
-	if before := tx.entry(id); before != nil {
-		current = before.raw
-	}
-	if !bytes.Equal(current, e.raw) {
-		setNested(tx.writes, id.kind, id.key, e)
-	}
-}
+func (tx *Tx) write(id recordID, e *entry) { setNested(tx.writes, id.kind, id.key, e) }
 
 func (tx *Tx) guard(id recordID) *entry {
 	e := tx.entry(id)
@@ -150,6 +144,7 @@ func (tx *Tx) merge(done *Tx) {
 	if done.messages() == 0 {
 		return
 	}
+	tx.Unhurried = done.Unhurried
 	for kind, writes := range done.writes {
 		for key, e := range writes {
 			setNested(tx.writes, kind, key, e)

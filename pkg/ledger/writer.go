@@ -15,6 +15,8 @@ const (
 	maxBatch = 999
 	// maxBatchBytes stops a batch growing; a single transaction may be larger.
 	maxBatchBytes = 4 << 20
+	// linger is how long an Unhurried transaction waits for another.
+	linger = 100 * time.Millisecond
 )
 
 // Writer commits for the one active replica of a service. Transactions run one
@@ -111,6 +113,14 @@ func (w *Writer) Run(ctx context.Context) error {
 			waiting = append(waiting, <-w.queue)
 		}
 		batch, taken := w.fill(waiting)
+		if len(waiting) == 1 && waiting[0].result == nil && batch.Unhurried {
+			select {
+			case q := <-w.queue:
+				waiting = append(waiting, q)
+				continue
+			case <-time.After(linger):
+			}
+		}
 		if batch.messages() > 0 || mustRenew {
 			err := w.commit(ctx, batch, w.lease.Holder)
 			if errors.Is(err, errStaleRead) {

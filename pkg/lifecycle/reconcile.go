@@ -20,23 +20,37 @@ type reconciler struct {
 	term   *service.Term
 	engine Engine
 	queue  service.Queue
-	// passes holds the record that each failed pass worked from, so that its
+	// failed holds the record that each failed pass worked from, so that its
 	// error is not laid at the door of a change that began meanwhile.
-	passes sync.Map
+	failed sync.Map
 }
 
 func (r *reconciler) run(ctx context.Context, key string) error {
-	r.passes.Delete(key)
-	record := r.current(r.term.Store, key)
-	if record == nil {
-		return nil
+	r.failed.Delete(key)
+	r.passing.Store(key, true)
+	defer r.passing.Delete(key)
+	record, err := r.read(key)
+	if err != nil || record == nil {
+		return err
 	}
 	c := &Cluster{Cluster: record, term: r.term}
-	err := r.pass(ctx, c)
-	if err != nil {
-		r.passes.Store(key, c)
+	if err = r.pass(ctx, c); err != nil {
+		r.failed.Store(key, c)
 	}
 	return err
+}
+
+// read returns the record that a pass works from. A draining cluster's is read
+// behind any commit under way: onDrained, seeing no pass, may have begun the clean-up.
+func (r *reconciler) read(key string) (*records.Cluster, error) {
+	record := r.current(r.term.Store, key)
+	if record == nil || record.Change == nil || record.Change.Step != records.Draining {
+		return record, nil
+	}
+	if err := r.term.Commit(func(*ledger.Tx) {}); err != nil {
+		return nil, err
+	}
+	return r.current(r.term.Store, key), nil
 }
 
 func (r *reconciler) pass(ctx context.Context, c *Cluster) error {
@@ -134,7 +148,7 @@ func (r *reconciler) empty(ctx context.Context, c *Cluster) error {
 }
 
 func (r *reconciler) report(tx *ledger.Tx, key string, outcome service.Outcome) {
-	if pass, ok := r.passes.Load(key); ok {
+	if pass, ok := r.failed.Load(key); ok {
 		if c := pass.(*Cluster).unchanged(tx); c != nil {
 			r.setback(tx, c, outcome)
 		}

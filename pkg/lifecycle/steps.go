@@ -56,8 +56,8 @@ func (m *machine) drain(tx *ledger.Tx, c *records.Cluster, check events.DrainChe
 	ledger.Emit(tx, events.OnDrainCheckRequested, c.Change.OperationID, check)
 }
 
-// vacate hands over to the reconciler even if the engine has nothing to
-// move: an Ensure still under way must be over before the clean-up begins.
+// vacate hands over to the reconciler even if the engine has nothing to move:
+// an Ensure that may be under way must be over before the clean-up begins.
 func (m *machine) vacate(tx *ledger.Tx, c *records.Cluster, message string) {
 	if m.vacater == nil {
 		pointOfNoReturn(tx, c)
@@ -91,6 +91,7 @@ func (m *machine) answered(tx *ledger.Tx, c *records.Cluster, service string) {
 	c.Change.Awaiting = slices.DeleteFunc(c.Change.Awaiting, func(name string) bool { return name == service })
 	if len(c.Change.Awaiting) > 0 {
 		save(tx, c)
+		tx.Unhurried = true // the other answer is usually close behind
 		return
 	}
 	m.finish(tx, c, c.Change.Undoing)

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,6 +136,18 @@ func TestACancelIsRefusedPastThePointOfNoReturn(t *testing.T) {
 	s.pass(id)
 	assert.Equal(t, events.NotCancellable, s.op(s.cancel(id)).Error.Code)
 	assert.False(t, s.op(id).Ended())
+}
+
+func TestTheCleanUpWaitsForAPassUnderWay(t *testing.T) {
+	for _, underWay := range []bool{false, true} {
+		s := ready(t)
+		id := s.send("spark.release", `{"clusterName":"etl"}`)
+		if underWay {
+			s.passing.Store("spark/etl", true)
+		}
+		s.pass(id)
+		assert.Equal(t, !underWay, slices.Contains(s.emitted, events.OnNamespaceGCRequested.Kind))
+	}
 }
 
 func TestAReleaseWithEvictCancelsWhatIsAheadOfIt(t *testing.T) {

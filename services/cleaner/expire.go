@@ -30,12 +30,24 @@ func (s *jobSettings) startExpiry(t *service.Term) {
 	for engine, resource := range kube.JobResources {
 		e.objects[engine] = kube.NewCache(t.Context, &metav1.PartialObjectMetadata{}, t.Kube.Metadata.Resource(resource),
 			kube.CacheOptions[*metav1.PartialObjectMetadata]{
-				LabelSelector: kube.JobLabel,
+				LabelSelector: kube.JobLabel, Slim: slimObject,
 				Changed:       func(o *metav1.PartialObjectMetadata) { e.queue.Wake(o.Labels[kube.JobLabel]) },
 			})
 	}
 	records.Archives.Each(t.Context, t.Store, func(a *records.Archive) { e.queue.Wake(a.Job.OperationID) })
 	t.Reconcile(e.queue, service.Reconciler{Name: "expire", Workers: 16, Run: e.expire})
+}
+
+// slimObject keeps what expiry reads: there is an object for every job within its TTL.
+func slimObject(o *metav1.PartialObjectMetadata) {
+	slim := metav1.ObjectMeta{
+		Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion,
+		Labels: map[string]string{kube.JobLabel: o.Labels[kube.JobLabel]},
+	}
+	if ttl, ok := o.Annotations[kube.TTLAnnotation]; ok {
+		slim.Annotations = map[string]string{kube.TTLAnnotation: ttl}
+	}
+	o.ObjectMeta = slim
 }
 
 func (e *expiry) expire(ctx context.Context, id string) error {

@@ -3,6 +3,7 @@ package jobsubmitter
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,11 +47,22 @@ func isObjectOf(job *records.Job, object metav1.Object) bool {
 
 // slimObject keeps little of an object that has been let go: those of finished jobs far outnumber the rest.
 func slimObject(object *unstructured.Unstructured) {
-	delete(object.Object, "spec")
-	if !held(object) {
-		delete(object.Object, "status")
-		object.SetAnnotations(nil)
+	if delete(object.Object, "spec"); held(object) {
+		return
 	}
+	var slim unstructured.Unstructured
+	slim.SetNamespace(object.GetNamespace())
+	slim.SetName(object.GetName())
+	slim.SetUID(object.GetUID())
+	slim.SetResourceVersion(object.GetResourceVersion())
+	slim.SetDeletionTimestamp(object.GetDeletionTimestamp())
+	labels := object.GetLabels()
+	maps.DeleteFunc(labels, func(key, _ string) bool {
+		return key != kube.JobLabel && key != kube.ManagedByLabel && key != kube.ClusterUIDLabel
+	})
+	slim.SetLabels(labels)
+	slim.SetGroupVersionKind(object.GroupVersionKind())
+	*object = slim
 }
 
 func held(object metav1.Object) bool {
