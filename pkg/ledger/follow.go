@@ -111,8 +111,8 @@ func (f *follower) read(m Message) (write, error) {
 	e := &entry{seq: m.Seq, raw: bytes.Clone(m.Data)} // m.Data would keep the headers in memory too
 	if ttl, err := time.ParseDuration(m.Header.Get(jetstream.MsgTTLHeader)); err == nil {
 		e.expires = m.Time.Add(ttl)
-	} else if load := loaders[id.kind]; load != nil {
-		if err := load(e); err != nil {
+	} else if table := tables[id.kind]; table != nil {
+		if err := table.load(e); err != nil {
 			return write{}, fmt.Errorf("record %s at sequence %d: %w", m.Subject, m.Seq, err)
 		}
 	}

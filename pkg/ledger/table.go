@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -58,18 +59,26 @@ type Schema[T any] struct {
 // Table gives typed access to the records of one kind. Only one service may write each record.
 type Table[T any] struct{ schema Schema[T] }
 
-// loaders fills in an entry's value and terms, by kind.
-var loaders = map[string]func(*entry) error{}
+// table is a Table of any type.
+type table interface {
+	// load fills in an entry's value and terms.
+	load(*entry) error
+	recordType() reflect.Type
+}
+
+var tables = map[string]table{} // by kind
 
 // NewTable declares a kind of record. Call it when initialising a package.
 func NewTable[T any](schema Schema[T]) *Table[T] {
-	if loaders[schema.Kind] != nil {
+	if tables[schema.Kind] != nil {
 		panic("ledger: two tables of kind " + schema.Kind)
 	}
 	t := &Table[T]{schema}
-	loaders[schema.Kind] = t.load
+	tables[schema.Kind] = t
 	return t
 }
+
+func (t *Table[T]) recordType() reflect.Type { return reflect.TypeFor[T]() }
 
 func (t *Table[T]) load(e *entry) error {
 	value := new(T)
@@ -196,4 +205,7 @@ func (t *Table[T]) Each(ctx context.Context, s *Store, visit func(*T)) {
 }
 
 // Kinds returns the kinds of all tables that the program declares.
-func Kinds() []string { return slices.Sorted(maps.Keys(loaders)) }
+func Kinds() []string { return slices.Sorted(maps.Keys(tables)) }
+
+// RecordType returns the Go type of one of the Kinds.
+func RecordType(kind string) reflect.Type { return tables[kind].recordType() }
