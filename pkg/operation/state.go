@@ -61,11 +61,14 @@ func note(tx *ledger.Tx, id, message string, retries int) {
 	})
 }
 
-func clip(message string) string {
-	if runes := []rune(message); len(runes) > maxMessage {
-		return string(runes[:maxMessage]) + "…"
+func clip(message string) string { return Clip(message, maxMessage) }
+
+// Clip cuts a text short at a number of characters, and shows that it did.
+func Clip(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit]) + "…"
 	}
-	return message
+	return text
 }
 
 // Report shows a reconciler's outcome on an operation, and ends it on a failure.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/kube"
+	"github.com/paddock-project/paddock/pkg/operation"
 	"github.com/paddock-project/paddock/pkg/records"
 )
 
@@ -107,9 +108,5 @@ func joined(reason, message string) string {
 const maxQuote = 1000
 
 func shorten(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if runes := []rune(text); len(runes) > maxQuote {
-		return string(runes[:maxQuote]) + "…"
-	}
-	return text
+	return operation.Clip(strings.Join(strings.Fields(text), " "), maxQuote)
 }

@@ -3,7 +3,6 @@ package starrockscluster
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,16 +40,11 @@ func (p *pass) awaitIdle(ctx context.Context, drain events.DrainMode) error {
 	if len(blockers) == 0 {
 		return p.cluster.Warn(unanswered...)
 	}
-	blockers = blockers[:min(len(blockers), mostBlockers)]
-	names := make([]string, len(blockers))
-	for i, b := range blockers {
-		names[i] = strings.ToLower(b.Kind) + " " + b.Name
-	}
 	if drain == events.DrainWait {
-		return p.waiting("Waiting for %s", strings.Join(names, ", "))
+		return p.waiting("Waiting for %s", events.DescribeBlockers(blockers))
 	}
-	failure := events.Errorf(events.DrainBlocked, "StarRocks is running %s; try again with drain wait or evict", strings.Join(names, ", "))
-	failure.Details = &events.ErrorDetails{Blockers: blockers}
+	failure := events.Errorf(events.DrainBlocked, "StarRocks is running %s; try again with drain wait or evict", events.DescribeBlockers(blockers))
+	failure.Details = &events.ErrorDetails{Blockers: blockers[:min(len(blockers), mostBlockers)]}
 	return failure
 }
 
