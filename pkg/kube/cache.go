@@ -29,6 +29,8 @@ type Source[List runtime.Object] interface {
 type CacheOptions[T Object] struct {
 	LabelSelector string
 	FieldSelector string
+	// Keep, if set, is asked about each version of an object. One that it turns down counts as deleted.
+	Keep func(T) bool
 	// Slim, if set, clears the fields that nobody reads, to save memory.
 	Slim func(T)
 	// Index, if set, gives the terms that Find looks an object up by.
@@ -57,7 +59,9 @@ func NewCache[T Object, List runtime.Object](ctx context.Context, example T, sou
 	c.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			list, err := source.List(ctx, selected(o))
-			c.note(err)
+			if c.note(err); err == nil && opts.Keep != nil {
+				err = filterList(list, opts.Keep)
+			}
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
@@ -65,6 +69,9 @@ func NewCache[T Object, List runtime.Object](ctx context.Context, example T, sou
 			// A server may refuse to stream the first listing. The informer then lists.
 			if o.SendInitialEvents == nil {
 				c.note(err)
+			}
+			if err == nil && opts.Keep != nil {
+				watcher = filterWatch(watcher, opts.Keep)
 			}
 			return watcher, err
 		},

@@ -94,7 +94,8 @@ func (s *submitter) watchKubernetes() {
 		s.objects[kind] = kube.NewCache(s.Context, &unstructured.Unstructured{}, s.Kube.Dynamic.Resource(kube.JobResources[kind]),
 			kube.CacheOptions[*unstructured.Unstructured]{
 				LabelSelector: kube.JobLabel,
-				Slim:          slimObject,
+				Keep:          s.concerns,
+				Slim:          func(o *unstructured.Unstructured) { delete(o.Object, "spec") },
 				Index:         func(o *unstructured.Unstructured) []string { return []string{jobOf(o)} },
 				Changed:       func(o *unstructured.Unstructured) { s.follows.Wake(jobOf(o)) },
 			})

@@ -3,7 +3,6 @@ package jobsubmitter
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,24 +44,13 @@ func isObjectOf(job *records.Job, object metav1.Object) bool {
 	return kube.OwnedBy(object, job.ClusterUID) && jobOf(object) == job.OperationID
 }
 
-// slimObject keeps little of an object that has been let go: those of finished jobs far outnumber the rest.
-func slimObject(object *unstructured.Unstructured) {
-	if delete(object.Object, "spec"); held(object) {
-		return
+// concerns is false for a finished job's object that has been let go. Those far outnumber the rest.
+func (s *submitter) concerns(object *unstructured.Unstructured) bool {
+	if held(object) {
+		return true
 	}
-	var slim unstructured.Unstructured
-	slim.SetNamespace(object.GetNamespace())
-	slim.SetName(object.GetName())
-	slim.SetUID(object.GetUID())
-	slim.SetResourceVersion(object.GetResourceVersion())
-	slim.SetDeletionTimestamp(object.GetDeletionTimestamp())
-	labels := object.GetLabels()
-	maps.DeleteFunc(labels, func(key, _ string) bool {
-		return key != kube.JobLabel && key != kube.ManagedByLabel && key != kube.ClusterUIDLabel
-	})
-	slim.SetLabels(labels)
-	slim.SetGroupVersionKind(object.GroupVersionKind())
-	*object = slim
+	job := records.Jobs.Peek(s.Store, jobOf(object))
+	return job != nil && (!job.Ended() || job.ObjectUID == "")
 }
 
 func held(object metav1.Object) bool {
