@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -11,16 +12,44 @@ import (
 	"github.com/paddock-project/paddock/pkg/ledger"
 )
 
-// handlers decode an event into a transaction, by the subject they listen on.
-type handlers map[string]func(*events.Event) (func(*ledger.Tx), error)
+// handlers decode an event, by the subject they listen on.
+type handlers map[string]func(*events.Event) (handling, error)
+
+type handling struct {
+	transaction func(*ledger.Tx)
+	// queued is called once the transaction has its place in the order of commits.
+	queued func()
+}
 
 // Handle has each event of a topic handled once, in order, in a transaction
 // that also records that it was. The records are at least as new as the event.
 // operationID is empty if no request caused the event.
 func Handle[Data any](t *Term, topic events.Topic[Data], handle func(tx *ledger.Tx, operationID string, data *Data)) {
-	t.handlers[topic.Kind.Subject("*")] = func(event *events.Event) (func(*ledger.Tx), error) {
+	listen(t, topic, handle, func(string, *Data) {})
+}
+
+// HandleEarly is Handle for a handler that only records work for the queue's
+// reconciler, keyed by operation. That is woken without waiting for the commit,
+// so quick work and an Unhurried handler share a batch. Each pass must call
+// early, which gives the event's data once. Whatever the pass commits comes
+// after the handler, and must check that the record is there.
+func HandleEarly[Data any](t *Term, topic events.Topic[Data], q Queue, handle func(*ledger.Tx, string, *Data)) (early func(operationID string) *Data) {
+	var untaken sync.Map
+	listen(t, topic, handle, func(operationID string, data *Data) {
+		untaken.Store(operationID, data)
+		q.keys.Add(operationID)
+	})
+	return func(operationID string) *Data {
+		stored, _ := untaken.LoadAndDelete(operationID)
+		data, _ := stored.(*Data)
+		return data
+	}
+}
+
+func listen[Data any](t *Term, topic events.Topic[Data], handle func(*ledger.Tx, string, *Data), queued func(string, *Data)) {
+	t.handlers[topic.Kind.Subject("*")] = func(event *events.Event) (handling, error) {
 		data, err := topic.Decode(event)
-		return func(tx *ledger.Tx) { handle(tx, event.OperationID, data) }, err
+		return handling{func(tx *ledger.Tx) { handle(tx, event.OperationID, data) }, func() { queued(event.OperationID, data) }}, err
 	}
 }
 
@@ -35,21 +64,25 @@ func (t *Term) handleEvents() {
 	cursor := ledger.CursorsOf(t.Store, t.Name).Event
 	ledger.Tail(t.Context, t.JetStream, t.Log, events.LedgerStream, subjects, cursor, func(m ledger.Message) error {
 		var event events.Event
-		var handle func(*ledger.Tx)
+		var handle handling
 		err := json.Unmarshal(m.Data, &event)
 		if decode := t.handlers[event.Kind().Subject("*")]; err == nil && decode != nil {
 			handle, err = decode(&event)
 		}
-		if err != nil || handle == nil {
+		if err != nil || handle.transaction == nil {
 			t.Log.Error("Skipping an unreadable event", zap.Uint64("sequence", m.Seq), zap.Error(err))
 			return nil
 		}
 		if err := t.Store.Reach(t.Context, m.Seq); err != nil {
 			return err
 		}
-		return t.Submit(func(tx *ledger.Tx) {
+		err = t.Submit(func(tx *ledger.Tx) {
 			tx.Cause, tx.Cursors.Event = event.ID, m.Seq
-			handle(tx)
+			handle.transaction(tx)
 		})
+		if err == nil {
+			handle.queued()
+		}
+		return err
 	})
 }

@@ -19,12 +19,14 @@ const answerPatience = 5 * time.Second
 type cleanUps struct {
 	term  *service.Term
 	queue service.Queue
+	early func(operationID string) *events.NamespaceGC
 }
 
 func startCleanUps(t *service.Term) {
 	c := &cleanUps{term: t, queue: t.NewQueue()}
-	service.Handle(t, events.OnNamespaceGCRequested, func(tx *ledger.Tx, operationID string, gc *events.NamespaceGC) {
+	c.early = service.HandleEarly(t, events.OnNamespaceGCRequested, c.queue, func(tx *ledger.Tx, operationID string, gc *events.NamespaceGC) {
 		records.CleanUps.Put(tx, &records.CleanUp{OperationID: operationID, Since: tx.Now(), NamespaceGC: *gc})
+		tx.Unhurried = true
 	})
 	t.Reconcile(c.queue, service.Reconciler{Name: "clean-ups", Workers: 8, Run: c.reconcile})
 	records.CleanUps.Watch(t.Context, t.Store, func(before, after *records.CleanUp) {
@@ -46,7 +48,9 @@ func startCleanUps(t *service.Term) {
 
 func (c *cleanUps) reconcile(ctx context.Context, id string) error {
 	cleanUp := records.CleanUps.Get(c.term.Store, id)
-	if cleanUp == nil {
+	if gc := c.early(id); cleanUp == nil && gc != nil {
+		cleanUp = &records.CleanUp{OperationID: id, Since: time.Now().UTC(), NamespaceGC: *gc}
+	} else if cleanUp == nil {
 		return nil
 	}
 	s := &sweep{term: c.term, gc: &cleanUp.NamespaceGC}
@@ -58,6 +62,9 @@ func (c *cleanUps) reconcile(ctx context.Context, id string) error {
 		c.queue.WakeAt(id, cleanUp.Since.Add(answerPatience))
 	}
 	err := c.term.Commit(func(tx *ledger.Tx) {
+		if records.CleanUps.Peek(tx, id) == nil {
+			return
+		}
 		next := *cleanUp
 		next.Deleted = slices.Concat(cleanUp.Deleted, s.deleted)
 		next.Deleted = next.Deleted[:min(len(next.Deleted), maxListed)]

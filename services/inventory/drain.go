@@ -44,10 +44,14 @@ var drains = ledger.NewTable(ledger.Schema[drain]{
 	},
 })
 
+func newDrain(r ledger.Reader, now time.Time, operationID string, check *events.DrainCheck) *drain {
+	return &drain{OperationID: operationID, Seq: seqOf(r, operationID), Since: now, DrainCheck: *check}
+}
+
 func onDrainRequested(tx *ledger.Tx, operationID string, check *events.DrainCheck) {
-	d := &drain{OperationID: operationID, Seq: seqOf(tx, operationID), Since: tx.Now(), DrainCheck: *check}
+	d := newDrain(tx, tx.Now(), operationID, check)
 	drains.Put(tx, d)
-	if d.Count == 0 && !d.Release {
+	if tx.Unhurried = d.Release; d.Count == 0 && !d.Release {
 		fence(tx, d)
 	}
 }
@@ -102,7 +106,10 @@ func (inv *inventory) answerDrain(id string, topic events.Topic[events.DrainChec
 
 func (inv *inventory) reconcileDrain(ctx context.Context, id string) error {
 	d := drains.Peek(inv.term.Store, id)
-	if d == nil {
+	// A release has no fence that the check must wait for.
+	if check := inv.earlyDrain(id); d == nil && check != nil && check.Release {
+		d = newDrain(inv.term.Store, time.Now(), id, check)
+	} else if d == nil {
 		return nil
 	}
 	if d.Count > 0 {

@@ -41,6 +41,8 @@ type inventory struct {
 	pods     *kube.Cache[*corev1.Pod]
 	machines *machines
 
+	earlyDrain func(operationID string) *events.DrainCheck
+
 	nodeQueue, claimQueue, drainQueue, returnQueue service.Queue
 }
 
@@ -63,7 +65,7 @@ func (s *Service) Start(t *service.Term) error {
 
 	operation.Desk{Accept: inv.acceptRequest, Stop: stopRequest}.Serve(t)
 	service.Handle(t, events.OnAssignRequested, onAssignRequested)
-	service.Handle(t, events.OnDrainCheckRequested, onDrainRequested)
+	inv.earlyDrain = service.HandleEarly(t, events.OnDrainCheckRequested, inv.drainQueue, onDrainRequested)
 	service.Handle(t, events.OnDrainCheckWithdrawn, onDrainWithdrawn)
 	service.Handle(t, events.OnUnassignRequested, onUnassignRequested)
 
