@@ -48,6 +48,18 @@ func TestWaitReportsEachEventAndTheEnd(t *testing.T) {
 	assert.Equal(t, op, stored)
 }
 
+func TestAStructuredEventKeepsItsOwnID(t *testing.T) {
+	r := newRig(t).serve()
+	receipt, err := r.SendEvent(r.ctx, []byte(`{"specversion":"1.0","id":"42","source":"/billing","type":"io.paddock.request.node.add","data":{"nodeName":"n1"}}`))
+	require.NoError(t, err)
+	op, err := r.Wait(r.ctx, receipt, nil)
+	require.NoError(t, err)
+	assert.Equal(t, events.OperationID("/billing", "42"), op.OperationID)
+
+	_, err = r.SendEvent(r.ctx, []byte(`{"id":`))
+	requireCode(t, events.InvalidRequest, err)
+}
+
 func TestSendersOfOneIDEachGetTheirOwnAnswer(t *testing.T) {
 	r := newRig(t)
 	// All are stored before any is answered, so the order of events alone could not tell them apart.

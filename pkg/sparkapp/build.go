@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// MaxNameLength is the longest name that every Spark 3 can derive its pods' names from.
-	MaxNameLength = 30
-
 	clusterMode = "cluster"
 	dynamicKey  = "spark.dynamicAllocation.enabled"
 	// ownPrefix starts the names of the volumes and containers that Paddock adds.

@@ -3,7 +3,6 @@ package sparkapp
 import (
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -32,9 +31,7 @@ const (
 	Submitted        State = "SUBMITTED"
 	Running          State = "RUNNING"
 	SubmissionFailed State = "SUBMISSION_FAILED"
-	PendingRerun     State = "PENDING_RERUN"
 	Succeeding       State = "SUCCEEDING"
-	Failing          State = "FAILING"
 	Completed        State = "COMPLETED"
 	Failed           State = "FAILED"
 )
@@ -54,11 +51,9 @@ type Status struct {
 		PodName string `json:"podName"`
 	} `json:"driverInfo"`
 	// SubmissionID is fresh for each attempt.
-	SubmissionID              string      `json:"submissionID"`
-	SparkApplicationID        string      `json:"sparkApplicationId"`
-	ExecutionAttempts         int         `json:"executionAttempts"`
-	SubmissionAttempts        int         `json:"submissionAttempts"`
-	LastSubmissionAttemptTime metav1.Time `json:"lastSubmissionAttemptTime"`
+	SubmissionID       string `json:"submissionID"`
+	ExecutionAttempts  int    `json:"executionAttempts"`
+	SubmissionAttempts int    `json:"submissionAttempts"`
 }
 
 // StatusOf reads a SparkApplication's status.
