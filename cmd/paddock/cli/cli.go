@@ -6,6 +6,8 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -80,11 +82,23 @@ func (s *session) connect(cmd *cobra.Command) (*client.Client, error) {
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { notify(cmd, "Lost the connection to NATS; trying again.") }),
 		nats.ReconnectHandler(func(*nats.Conn) { notify(cmd, "Connected to NATS again.") }),
 	}
-	c, err := client.Connect(cmp.Or(s.url, os.Getenv("NATS_URL")), options)
-	if err != nil {
-		return nil, exitError{exitUnknown, fmt.Errorf("%w; check that `paddock serve` is running, and --nats-url or NATS_URL", err)}
+	giveUp := time.Now().Add(options.Patience)
+	for tries := 1; ; tries++ {
+		c, err := client.Connect(cmp.Or(s.url, os.Getenv("NATS_URL")), options)
+		switch {
+		case err == nil:
+			return c, nil
+		case !errors.Is(err, client.ErrUnavailable) || time.Now().After(giveUp):
+			return nil, exitError{exitUnknown, fmt.Errorf("%w; check that `paddock serve` is running, and --nats-url or NATS_URL", err)}
+		case tries == 1:
+			notify(cmd, "NATS is not there; trying again.")
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-cmd.Context().Done():
+			return nil, context.Cause(cmd.Context())
+		}
 	}
-	return c, nil
 }
 
 // Group returns a command that only holds others. Cobra's own would answer a

@@ -10,9 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 
 	"github.com/paddock-project/paddock/cmd/paddock/cli"
 	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/pkg/broker"
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 )
 
 type result struct {
@@ -23,20 +26,31 @@ type result struct {
 // run runs a command line against a loopback port on which nothing listens.
 func run(t *testing.T, stdin io.Reader, line string) result {
 	t.Helper()
+	aimAtFreePort(t)
+	t.Setenv("PADDOCK_PATIENCE", "1ms")
+	var stdout, stderr strings.Builder
+	code := execute(t, stdin, &stdout, &stderr, line)
+	return result{code, stdout.String(), stderr.String()}
+}
+
+func aimAtFreePort(t *testing.T) (address string) {
+	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
 	t.Setenv("PADDOCK_NATS_URL", "nats://"+listener.Addr().String())
+	return listener.Addr().String()
+}
 
-	var stdout, stderr strings.Builder
+func execute(t *testing.T, stdin io.Reader, stdout, stderr io.Writer, line string) int {
+	t.Helper()
 	root := &cobra.Command{Use: "paddock"}
 	root.AddCommand(cli.Commands()...)
 	root.SetArgs(strings.Fields(line))
 	root.SetIn(stdin)
-	root.SetOut(&stdout)
-	root.SetErr(&stderr)
-	code := cli.Execute(t.Context(), root)
-	return result{code, stdout.String(), stderr.String()}
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	return cli.Execute(t.Context(), root)
 }
 
 func dryRun(t *testing.T, stdin, line string) events.Envelope {
@@ -120,6 +134,28 @@ func TestMistakesExitWith2BeforeAnythingIsSent(t *testing.T) {
 		assert.Contains(t, got.stderr, c.says)
 		assert.Empty(t, got.stdout)
 	}
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(text []byte) (int, error) {
+	f(text)
+	return len(text), nil
+}
+
+func TestACommandWaitsForANATSThatIsStarting(t *testing.T) {
+	address := aimAtFreePort(t)
+	stderr := writerFunc(func(text []byte) {
+		if t.Logf("%s", text); strings.Contains(string(text), "NATS is not there") {
+			server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: address}, zap.NewNop())
+			require.NoError(t, err)
+			t.Cleanup(server.Stop)
+			brokertest.Connect(t, server.ServiceURL())
+		}
+	})
+	var stdout strings.Builder
+	assert.Zero(t, execute(t, nil, &stdout, stderr, "node add n1 --id x --no-wait --accept-timeout 1ms --patience 1m"))
+	assert.Equal(t, events.OperationID("urn:paddock:cli", "x")+"\n", stdout.String())
 }
 
 func TestWithoutNATSACommandExitsWith3(t *testing.T) {
