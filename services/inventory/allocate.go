@@ -180,12 +180,16 @@ func shortfall(r ledger.Reader, earlier *earlier, assign *events.Assign, wanted,
 			obstacles[obstacle]++
 		}
 	}
-	message := fmt.Sprintf("%d nodes are wanted and %d are free", wanted, offered)
+	message := fmt.Sprintf("too few nodes: %d wanted, %d free", wanted, offered)
 	if len(assign.Selector) > 0 {
-		message += " that match the selector"
+		message += " and matching the selector"
 	}
 	for _, obstacle := range slices.Sorted(maps.Keys(obstacles))[:min(len(obstacles), 10)] {
-		message += fmt.Sprintf("; %d × %s", obstacles[obstacle], obstacle)
+		if count := obstacles[obstacle]; count == 1 {
+			message += "; 1 " + obstacle
+		} else {
+			message += fmt.Sprintf("; each of %d %s", count, obstacle)
+		}
 	}
 	return allocation{refusal: events.Errorf(events.InsufficientCapacity, "%s. Ask for fewer, or add nodes", message)}
 }
