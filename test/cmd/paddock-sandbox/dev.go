@@ -15,7 +15,10 @@ import (
 	"github.com/paddock-project/paddock/test/tools"
 )
 
-const usualNATSAddress = "127.0.0.1:4222"
+const (
+	usualNATSAddress    = "127.0.0.1:4222"
+	usualGatewayAddress = "127.0.0.1:8422"
+)
 
 const thingsToTry = `
 Paddock is running. Its logs are in %[1]s. Ctrl-C stops it.
@@ -34,6 +37,10 @@ The same, with no Paddock client:
     nats pub paddock.request.spark.scale-in '{"clusterName":"etl","count":1}'
     nats request paddock.query.spark.get '{"clusterName":"etl"}'
     nats sub 'paddock.event.>' --all
+
+And through the gateway:
+
+    curl %[5]s/v1/clusters/spark/etl
 `
 
 func devCommand() *cobra.Command {
@@ -43,15 +50,16 @@ func devCommand() *cobra.Command {
 		Short: "Run the sandbox and Paddock until interrupted",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, address := cmd.Context(), usualNATSAddress
+			ctx := cmd.Context()
 			if err := provideNATS(ctx); err != nil {
 				return err
 			}
-			if !process.IsFree(address) {
-				address = process.FreeAddress()
-			}
-			return o.withPaddock(ctx, address, func(_ *sandbox.Sandbox, paddock *install.Installation) error {
-				fmt.Printf(thingsToTry, paddock.Dir, filepath.Dir(paddock.Binary), paddock.ClientURL, o.kubeconfig)
+			return o.withPaddock(ctx, orFree(usualNATSAddress), func(_ *sandbox.Sandbox, paddock *install.Installation) error {
+				gateway, err := startGateway(ctx, paddock)
+				if err != nil {
+					return err
+				}
+				fmt.Printf(thingsToTry, paddock.Dir, filepath.Dir(paddock.Binary), paddock.ClientURL, o.kubeconfig, gateway)
 				<-ctx.Done()
 				return nil
 			})
@@ -59,6 +67,22 @@ func devCommand() *cobra.Command {
 	}
 	o.flags(cmd)
 	return cmd
+}
+
+func orFree(address string) string {
+	if process.IsFree(address) {
+		return address
+	}
+	return process.FreeAddress()
+}
+
+func startGateway(ctx context.Context, paddock *install.Installation) (url string, err error) {
+	address := orFree(usualGatewayAddress)
+	gateway, err := paddock.AddReplica(install.Gateway, "--http-listen", address)
+	if err != nil {
+		return "", err
+	}
+	return "http://" + address, gateway.AwaitReady(ctx)
 }
 
 // beside returns the path of a program in this one's directory.
