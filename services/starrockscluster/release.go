@@ -84,10 +84,14 @@ func (p *pass) activity(ctx context.Context) (blockers []events.Blocker, unanswe
 // stop deletes some members' workloads, and returns nil once a live read shows their pods gone.
 func (p *pass) stop(ctx context.Context, members []*member) error {
 	for _, m := range members {
-		_, err := p.term.Kube.DeleteOwned(ctx, statefulSets, p.cluster.Namespace, m.name, func(live metav1.Object) bool {
+		own := func(live metav1.Object) bool {
 			return kube.OwnedBy(live, p.cluster.UID) && live.GetLabels()[kube.AssignmentLabel] == m.AssignmentID
-		})
-		if err != nil {
+		}
+		if _, err := p.term.Kube.DeleteOwned(ctx, statefulSets, p.cluster.Namespace, m.name, own); err != nil {
+			return err
+		}
+		// The garbage collector leaves an orphaned pod, and can miss one after the API server has restarted.
+		if _, err := p.term.Kube.DeleteOwned(ctx, podResource, p.cluster.Namespace, m.podName(), own); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -303,4 +304,18 @@ func TestStarRocksSQLJobs(t *testing.T) {
 	assert.Equal(t, "2", sr.SQL(`ADMIN SHOW FRONTEND CONFIG LIKE "default_replication_num"`)[0][2])
 	assert.Equal(t, "count(*)\n4\n", e.Output(e.Command("starrocks", "sql", sr.Name, "--database", "shop", "SELECT COUNT(*) FROM orders")), "a job ran twice")
 	assert.Len(t, sr.Snapshot().Starts, 3, "a scale-out restarted a member")
+}
+
+func TestStarRocksStopsAPodThatTheGarbageCollectorLeaves(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	nodes := e.Pool(2)
+	sr := e.StarRocksCluster(e.StarRocksCreate("bi", nodes[:1], nodes[1:]))
+	// With a second owner that stays, the pod outlives its StatefulSet.
+	patch := fmt.Appendf(nil, `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":%q,"uid":%q}]}}`, nodes[0], e.KubeNode(nodes[0]).UID)
+	pod, err := e.Kube.CoreV1().Pods(sr.Namespace).Patch(e.Context(), sr.Pod(nodes[0]).Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	require.NoError(t, err)
+	require.Len(t, pod.OwnerReferences, 2)
+
+	sr.Release("").Succeeds()
 }
