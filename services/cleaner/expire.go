@@ -31,7 +31,7 @@ func (s *jobSettings) startExpiry(t *service.Term) {
 		e.objects[engine] = kube.NewCache(t.Context, &metav1.PartialObjectMetadata{}, t.Kube.Metadata.Resource(resource),
 			kube.CacheOptions[*metav1.PartialObjectMetadata]{
 				LabelSelector: kube.JobLabel, Slim: slimObject,
-				Changed:       func(o *metav1.PartialObjectMetadata) { e.queue.Wake(o.Labels[kube.JobLabel]) },
+				Changed: func(o *metav1.PartialObjectMetadata) { e.queue.Wake(o.Labels[kube.JobLabel]) },
 			})
 	}
 	records.Archives.Each(t.Context, t.Store, func(a *records.Archive) { e.queue.Wake(a.Job.OperationID) })
