@@ -37,7 +37,8 @@ bin/paddock-lab:
 	go build -o bin/ ./test/cmd/paddock-lab
 
 SEED ?= 1
-OPERATIONS ?= 5000
+# Counts requests. About one in sixteen repeats another, and starts no operation.
+OPERATIONS ?= 5400
 FAULTS ?= 300
 chaos: ## Break things at random and check the guarantees (Linux; SEED, OPERATIONS, FAULTS, RUN=Pattern)
 	go test -count=1 -v -tags chaos -timeout 2h $(if $(RUN),-run '$(RUN)') ./test/chaos -seed $(SEED) -operations $(OPERATIONS) -faults $(FAULTS)

@@ -209,8 +209,9 @@ func (k *Kubelet) terminate(ctx context.Context, pod *corev1.Pod, state *podStat
 			return err
 		}
 	}
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
-		return nil // only finalizers hold it
+	// Without finalizers, a grace of 0 is a delete that the API server died in the middle of.
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 && len(pod.Finalizers) > 0 {
+		return nil
 	}
 	return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
