@@ -81,10 +81,13 @@ func (s *submitter) capture(ctx context.Context, id string) error {
 	}
 	began := time.Now().UTC()
 	saved, saveErr := s.save(ctx, job)
-	result := captured{attempt: job.Attempts, began: began, log: saved, err: saveErr, asked: asked, patience: s.patience}
+	if errors.Is(saveErr, errLeaseUncertain) { // nothing was tried
+		return saveErr
+	}
+	result := captured{attempt: job.Attempts, termBegan: s.began, began: began, log: saved, err: saveErr, asked: asked, patience: s.patience}
 	again := false
 	if err := s.Commit(func(tx *ledger.Tx) {
-		records.Jobs.Update(tx, id, func(job *records.Job) { again = result.record(job, tx.Now()) })
+		records.Jobs.Update(tx, id, func(job *records.Job) { again = result.record(job) })
 	}); err != nil || !again {
 		return err
 	}
@@ -111,29 +114,22 @@ func (s *submitter) logIsDue(job *records.Job) bool {
 	return true
 }
 
-// tryLimit keeps the first try short, so that one lost acknowledgement cannot use up
-// all the patience. A log that is merely long gets the full time on the next.
-func tryLimit(driver *records.Driver, patience time.Duration) time.Duration {
-	if driver.LogFailingSince == nil {
-		return patience / 4
-	}
-	return patience
-}
+var errLeaseUncertain = errors.New("the lease is not certain to be held")
 
 func (s *submitter) save(ctx context.Context, job *records.Job) (events.JobLog, error) {
-	ctx, cancel := context.WithTimeout(ctx, tryLimit(job.Driver, s.patience))
-	defer cancel()
-	stream, whole, err := s.openDriverLog(ctx, job, false)
+	try := newTry(ctx, s.patience)
+	defer try.end()
+	stream, whole, err := s.openDriverLog(try.ctx, job, false)
 	if err != nil {
-		return events.JobLog{Partial: !whole}, err
+		return events.JobLog{Partial: !whole}, try.explain(err)
 	}
 	defer func() { _ = stream.Close() }() // it was only read
 	if !s.Fresh() {
-		return events.JobLog{Partial: !whole}, errors.New("the lease is not certain to be held")
+		return events.JobLog{}, errLeaseUncertain
 	}
-	log, err := s.logs.Save(ctx, job.OperationID, job.Attempts, stream)
+	log, err := s.logs.Save(try.ctx, job.OperationID, job.Attempts, try.measure(stream))
 	log.Partial = !whole
-	return log, err
+	return log, try.explain(err)
 }
 
 // openDriverLog reads the log from Kubernetes, and says whether the driver had written all of it by then.
@@ -164,8 +160,8 @@ func (s *submitter) openDriverLog(ctx context.Context, job *records.Job, follow 
 
 // captured is the result of one try at saving a log.
 type captured struct {
-	attempt int
-	began   time.Time
+	attempt          int
+	termBegan, began time.Time
 	// log says whether the driver was still running, also after an error.
 	log      events.JobLog
 	err      error
@@ -174,7 +170,7 @@ type captured struct {
 }
 
 // record notes the result, and reports whether to try again.
-func (c captured) record(job *records.Job, now time.Time) (again bool) {
+func (c captured) record(job *records.Job) (again bool) {
 	if entry := job.Log(c.attempt); entry != nil && c.err == nil {
 		*entry = c.log
 	}
@@ -185,10 +181,12 @@ func (c captured) record(job *records.Job, now time.Time) (again bool) {
 	if reason, hopeless := errors.AsType[noLog](c.err); hopeless {
 		why = string(reason)
 	} else if c.err != nil {
-		if job.Driver.LogFailingSince == nil {
+		// Between two terms nobody was trying.
+		if since := job.Driver.LogFailingSince; since == nil || since.Before(c.termBegan) {
 			job.Driver.LogFailingSince = &c.began
 		}
-		if now.Sub(*job.Driver.LogFailingSince) < c.patience {
+		// The last try begins after the patience, so neither a try that hangs nor an outage has the last word.
+		if c.began.Sub(*job.Driver.LogFailingSince) < c.patience {
 			return true
 		}
 		why = fmt.Sprintf("the log could not be saved in %s of trying: %s", c.patience, shorten(c.err.Error()))

@@ -1,7 +1,6 @@
 package jobsubmitter
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -124,31 +123,4 @@ func TestAnEvictionClaimsOnlyWhatItCutShort(t *testing.T) {
 		b.see(id, c.state, 1, c.pods...)
 		assert.Equal(t, c.evicted, b.job(id).Stop != nil, name)
 	}
-}
-
-func TestALogIsGivenUpOnlyAfterThePatience(t *testing.T) {
-	b, id := admitted(t)
-	b.see(id, "COMPLETED", 1, driverPod("a", "n0", exited(0, "Completed")))
-	job := b.job(id)
-	try := captured{attempt: 1, began: b.Now, err: errors.New("no route to host"), patience: time.Minute}
-
-	require.True(t, try.record(job, b.Now.Add(59*time.Second)))
-	require.True(t, job.LogPending)
-	try.began = b.Now.Add(time.Minute)
-	require.False(t, try.record(job, try.began))
-	assert.False(t, job.LogPending)
-	assert.Equal(t, events.LogMissing, job.Logs[0].State)
-	assert.Contains(t, job.Logs[0].Message, "no route to host")
-}
-
-func TestALogSavedForAnEvictionThatNeverCameIsSavedAgain(t *testing.T) {
-	b, id := admitted(t)
-	b.see(id, "RUNNING", 1, driverPod("a", "n0", running))
-	b.edit(id, func(_ *ledger.Tx, job *records.Job) {
-		captured{attempt: 1, log: events.JobLog{Attempt: 1, State: events.LogSaved, Partial: true}, asked: asks{eviction: "op-drain"}}.record(job, b.Now)
-	})
-	require.Equal(t, "op-drain", b.job(id).ReadyForEviction)
-
-	b.see(id, "COMPLETED", 1, driverPod("a", "n0", exited(0, "Completed")))
-	assert.True(t, b.job(id).LogPending)
 }

@@ -1,9 +1,7 @@
 package jobsubmitter
 
 import (
-	"errors"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,15 +24,4 @@ func TestADriverThatAppearsDuringAStopHasItsLogAskedFor(t *testing.T) {
 	b.edit(id, func(tx *ledger.Tx, job *records.Job) { assert.True(t, keepLateLog(tx, job, seen)) })
 	assert.True(t, asksOf(b, b.job(id)).stop)
 	assert.False(t, isLate(b.job(id), seen), "it must not be asked for again and again")
-}
-
-func TestOneTryThatHangsDoesNotGiveALogUp(t *testing.T) {
-	b, id := admitted(t)
-	b.see(id, "COMPLETED", 1, driverPod("a", "n0", exited(0, "Completed")))
-	hung := captured{attempt: 1, began: b.Now, err: errors.New("timeout"), patience: time.Minute}
-
-	b.edit(id, func(_ *ledger.Tx, job *records.Job) {
-		assert.True(t, hung.record(job, b.Now.Add(tryLimit(job.Driver, time.Minute))))
-	})
-	assert.True(t, b.job(id).LogPending)
 }

@@ -60,6 +60,18 @@ func TestJobLogsAtTheirLimits(t *testing.T) {
 		assert.True(t, strings.Contains(log, "bytes of this log were left out here"))
 		assert.Contains(t, log[len(log)-200:], "SparkContext: Stopped")
 	})
+	s.subtest("a log is saved although two tries hang", func(t *testing.T, s jobSite) {
+		job, driver := s.start()
+		hanging := logReads
+		hanging.Name = driver.Name
+		fault := e.Proxy.Inject(faultproxy.Rule{Match: hanging, Delay: time.Hour, Times: 2})
+		s.ExitPod(driver, 0)
+		job.Succeeds()
+
+		assert.Equal(t, events.LogSaved, s.settledLog(job.ID).State)
+		assert.GreaterOrEqual(t, fault.Hits(), 2)
+		assert.Contains(t, s.log(job.ID), "SparkContext: Stopped")
+	})
 	s.subtest("a log that cannot be read is recorded as missing, and holds up no cancel", func(t *testing.T, s jobSite) {
 		job, driver := s.start()
 		broken := logReads
