@@ -10,11 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/zap"
 
 	"github.com/paddock-project/paddock/cmd/paddock/cli"
 	"github.com/paddock-project/paddock/events"
-	"github.com/paddock-project/paddock/pkg/broker"
 	"github.com/paddock-project/paddock/pkg/broker/brokertest"
 )
 
@@ -147,10 +145,7 @@ func TestACommandWaitsForANATSThatIsStarting(t *testing.T) {
 	address := aimAtFreePort(t)
 	stderr := writerFunc(func(text []byte) {
 		if t.Logf("%s", text); strings.Contains(string(text), "NATS is not there") {
-			server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: address}, zap.NewNop())
-			require.NoError(t, err)
-			t.Cleanup(server.Stop)
-			brokertest.Connect(t, server.ServiceURL())
+			brokertest.Connect(t, brokertest.StartEmbeddedAt(t, address).ServiceURL())
 		}
 	})
 	var stdout strings.Builder

@@ -13,7 +13,13 @@ import (
 // StartEmbedded runs the embedded server on loopback until the test ends.
 func StartEmbedded(t testing.TB) *broker.Server {
 	t.Helper()
-	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"}, zap.NewNop())
+	return StartEmbeddedAt(t, "127.0.0.1:0")
+}
+
+// StartEmbeddedAt is StartEmbedded on a given address.
+func StartEmbeddedAt(t testing.TB, address string) *broker.Server {
+	t.Helper()
+	server, err := broker.Start(broker.Options{DataDir: t.TempDir(), Listen: address}, zap.NewNop())
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
 	return server

@@ -9,16 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-project/paddock/services/gateway"
 	"github.com/paddock-project/paddock/test/install"
 	"github.com/paddock-project/paddock/test/process"
 	"github.com/paddock-project/paddock/test/sandbox"
 	"github.com/paddock-project/paddock/test/tools"
 )
 
-const (
-	usualNATSAddress    = "127.0.0.1:4222"
-	usualGatewayAddress = "127.0.0.1:8422"
-)
+const usualNATSAddress = "127.0.0.1:4222"
 
 const thingsToTry = `
 Paddock is running. Its logs are in %[1]s. Ctrl-C stops it.
@@ -55,11 +53,11 @@ func devCommand() *cobra.Command {
 				return err
 			}
 			return o.withPaddock(ctx, orFree(usualNATSAddress), func(_ *sandbox.Sandbox, paddock *install.Installation) error {
-				gateway, err := startGateway(ctx, paddock)
+				gatewayURL, err := startGateway(ctx, paddock)
 				if err != nil {
 					return err
 				}
-				fmt.Printf(thingsToTry, paddock.Dir, filepath.Dir(paddock.Binary), paddock.ClientURL, o.kubeconfig, gateway)
+				fmt.Printf(thingsToTry, paddock.Dir, filepath.Dir(paddock.Binary), paddock.ClientURL, o.kubeconfig, gatewayURL)
 				<-ctx.Done()
 				return nil
 			})
@@ -77,12 +75,12 @@ func orFree(address string) string {
 }
 
 func startGateway(ctx context.Context, paddock *install.Installation) (url string, err error) {
-	address := orFree(usualGatewayAddress)
-	gateway, err := paddock.AddReplica(install.Gateway, "--http-listen", address)
+	address := orFree(gateway.UsualAddress)
+	replica, err := paddock.AddReplica(install.Gateway, "--http-listen", address)
 	if err != nil {
 		return "", err
 	}
-	return "http://" + address, gateway.AwaitReady(ctx)
+	return "http://" + address, replica.AwaitReady(ctx)
 }
 
 // beside returns the path of a program in this one's directory.
