@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -47,18 +48,27 @@ func (inv *inventory) follow(ctx context.Context, n *records.Node) error {
 	if n.UnreadySince != nil && !n.Lost {
 		inv.nodeQueue.WakeAt(n.NodeName, n.UnreadySince.Add(inv.LostAfter))
 	}
-	return inv.term.Commit(func(tx *ledger.Tx) {
-		now := records.Nodes.Get(tx, n.NodeName)
-		if now == nil || now.Intent != nil || now.KubernetesNodeName != n.KubernetesNodeName {
-			return
-		}
+	update := func(now *records.Node, at time.Time) (events.Topic[events.Node], bool) {
 		observe(now, node)
-		topic, news := judgeHealth(now, tx.Now(), inv.LostAfter)
+		topic, news := judgeHealth(now, at, inv.LostAfter)
 		if check && now.Phase == events.NodeIdle {
 			noteCheck(now, work)
 		} else if !now.Unchecked {
 			now.Message = ""
 		}
+		return topic, news
+	}
+	// Most passes find nothing new, and need not hold up the commits. A newer record wakes the node again.
+	trial := *n
+	if update(&trial, time.Now()); reflect.DeepEqual(&trial, n) {
+		return nil
+	}
+	return inv.term.Commit(func(tx *ledger.Tx) {
+		now := records.Nodes.Get(tx, n.NodeName)
+		if now == nil || now.Intent != nil || now.KubernetesNodeName != n.KubernetesNodeName {
+			return
+		}
+		topic, news := update(now, tx.Now())
 		records.Nodes.Put(tx, now)
 		if news {
 			ledger.Emit(tx, topic, "", now.Node)
