@@ -43,7 +43,7 @@ func (w *Writer) commit(ctx context.Context, batch *Tx, holder string) error {
 		return err
 	}
 	if holder != "" {
-		w.freshUntil.Store(&freshUntil)
+		w.fresh.Store(&spell{since: w.FreshSince(), until: freshUntil})
 	}
 	w.headSeq, headWrite.seq = last, last
 	for i, write := range writes {

@@ -157,6 +157,25 @@ func TestAReplacedWriterCannotCommit(t *testing.T) {
 	assert.Equal(t, 1, accounts.Peek(store, "a").Balance)
 }
 
+func TestAWriterIsFreshOnlySinceItsLastBreak(t *testing.T) {
+	store := open(t, brokertest.StartEmbedded(t).ServiceURL())
+	writer := write(t, store, "bank")
+	var back time.Time
+	require.NoError(t, writer.Commit(t.Context(), func(*ledger.Tx) {
+		assert.Eventually(t, func() bool { return !writer.Fresh() }, time.Minute, 10*time.Millisecond, "nothing renews the lease meanwhile")
+		back = time.Now()
+	}))
+	require.NoError(t, writer.Commit(t.Context(), deposit("a", 1)))
+	assert.True(t, writer.FreshSince().After(back))
+
+	// Tried again, because a slow disk can break any one spell.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		since := writer.FreshSince()
+		require.NoError(c, writer.Commit(t.Context(), deposit("a", 1)))
+		assert.Equal(c, since, writer.FreshSince(), "a renewal is no break")
+	}, time.Minute, 10*time.Millisecond)
+}
+
 func TestAnyKeyIsStoredAsItIs(t *testing.T) {
 	url := brokertest.StartEmbedded(t).ServiceURL()
 	writer := write(t, open(t, url), "bank")

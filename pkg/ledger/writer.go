@@ -26,13 +26,17 @@ type Writer struct {
 	lease Lease
 	queue chan *queued
 	done  chan struct{}
-	// freshUntil is when another replica could soonest take over.
-	freshUntil atomic.Pointer[time.Time]
+	fresh atomic.Pointer[spell]
 
 	// Run's own:
 	headSeq uint64
 	cursors Cursors
 }
+
+// spell is an unbroken time in which no other replica could take over.
+type spell struct{ since, until time.Time }
+
+func (s *spell) lasts() bool { return s != nil && time.Now().Before(s.until) }
 
 type queued struct {
 	fn     func(*Tx)
@@ -50,9 +54,14 @@ func newWriter(s *Store, lease Lease, head *entry) *Writer {
 
 // Fresh reports whether the lease is certain to be held for a little longer.
 // Nothing outside the ledger may be changed unless it is.
-func (w *Writer) Fresh() bool {
-	until := w.freshUntil.Load()
-	return until != nil && time.Now().Before(*until)
+func (w *Writer) Fresh() bool { return w.fresh.Load().lasts() }
+
+// FreshSince returns since when the writer has been Fresh without a break, or now if it is not.
+func (w *Writer) FreshSince() time.Time {
+	if s := w.fresh.Load(); s.lasts() {
+		return s.since
+	}
+	return time.Now()
 }
 
 // Commit runs a transaction and waits until it is stored. An error from ctx
@@ -93,7 +102,7 @@ func (w *Writer) enqueue(ctx context.Context, q *queued) error {
 // it gives the lease up so that a standby need not wait.
 func (w *Writer) Run(ctx context.Context) error {
 	defer close(w.done)
-	defer w.freshUntil.Store(nil)
+	defer w.fresh.Store(nil)
 	renew := time.NewTimer(w.lease.TTL / 4)
 	defer renew.Stop()
 	var waiting []*queued
@@ -198,7 +207,7 @@ func (w *Writer) answer(ran []*queued) {
 }
 
 func (w *Writer) resign(ctx context.Context) error {
-	w.freshUntil.Store(nil)
+	w.fresh.Store(nil)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	if err := w.commit(ctx, w.newBatch(), ""); err != nil {

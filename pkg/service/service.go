@@ -72,6 +72,10 @@ func (t *Term) Submit(fn func(*ledger.Tx)) error { return t.writer.Submit(t.Cont
 // changing anything outside the ledger by other means than Kube.
 func (t *Term) Fresh() bool { return t.writer.Fresh() }
 
+// FreshSince is when the service last came back, from a restart or from an outage of NATS.
+// A patience that ends in a loss must not count the time before.
+func (t *Term) FreshSince() time.Time { return t.writer.FreshSince() }
+
 // Go runs task once Start has returned. It must return when the term ends.
 // Only Start may call it.
 func (t *Term) Go(task func()) { t.tasks = append(t.tasks, task) }

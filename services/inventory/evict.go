@@ -24,7 +24,7 @@ const evictAgain = 2 * time.Second
 func (inv *inventory) evict(ctx context.Context, d *drain, work []workPod, jobs []events.Blocker) error {
 	err := inv.commitDrain(d.OperationID, func(tx *ledger.Tx, _ *drain) {
 		for _, pod := range work {
-			notice(tx, d, pod.Job, pod.terminating && records.Evictions.Peek(tx, pod.Job) != nil && logSaved(tx, d, pod.Job))
+			notice(tx, d, pod.Job, pod.terminating && records.Evictions.Peek(tx, pod.Job) != nil && logSaved(tx, d, pod.Job, inv.term.FreshSince()))
 		}
 		for _, job := range jobs[:min(len(jobs), maxBlockers)] { // the rest follow as these end
 			notice(tx, d, job.Job, !slices.ContainsFunc(work, func(pod workPod) bool { return pod.Job == job.Job }))
@@ -53,7 +53,7 @@ func (inv *inventory) evict(ctx context.Context, d *drain, work []workPod, jobs 
 
 // evictPod returns the reason why the pod is still there.
 func (inv *inventory) evictPod(ctx context.Context, d *drain, pod workPod) (string, error) {
-	if !logSaved(inv.term.Store, d, pod.Job) {
+	if !logSaved(inv.term.Store, d, pod.Job, inv.term.FreshSince()) {
 		return "its log is being saved", nil
 	}
 	err := inv.term.Kube.PolicyV1().Evictions(pod.namespace).Evict(ctx, &policyv1.Eviction{
@@ -85,13 +85,13 @@ func notice(tx *ledger.Tx, d *drain, jobID string, hit bool) {
 }
 
 // logSaved reports whether a job's pods may go without the loss of a log that could have been kept.
-func logSaved(r ledger.Reader, d *drain, jobID string) bool {
+func logSaved(r ledger.Reader, d *drain, jobID string, freshSince time.Time) bool {
 	job := records.Jobs.Peek(r, jobID)
 	if job == nil || job.Settled() || job.ReadyForEviction == d.OperationID {
 		return true
 	}
 	eviction := records.Evictions.Peek(r, jobID)
-	return eviction != nil && time.Since(eviction.NoticedAt) > records.LogPatience
+	return eviction != nil && min(time.Since(eviction.NoticedAt), time.Since(freshSince)) > records.LogPatience
 }
 
 // forgetEvictions deletes each notice once its job is over.

@@ -84,7 +84,7 @@ func (s *submitter) capture(ctx context.Context, id string) error {
 	if errors.Is(saveErr, errLeaseUncertain) { // nothing was tried
 		return saveErr
 	}
-	result := captured{attempt: job.Attempts, termBegan: s.began, began: began, log: saved, err: saveErr, asked: asked, patience: s.patience}
+	result := captured{attempt: job.Attempts, freshSince: s.FreshSince(), began: began, log: saved, err: saveErr, asked: asked, patience: s.patience}
 	again := false
 	if err := s.Commit(func(tx *ledger.Tx) {
 		records.Jobs.Update(tx, id, func(job *records.Job) { again = result.record(job) })
@@ -160,8 +160,8 @@ func (s *submitter) openDriverLog(ctx context.Context, job *records.Job, follow 
 
 // captured is the result of one try at saving a log.
 type captured struct {
-	attempt          int
-	termBegan, began time.Time
+	attempt           int
+	freshSince, began time.Time
 	// log says whether the driver was still running, also after an error.
 	log      events.JobLog
 	err      error
@@ -181,8 +181,8 @@ func (c captured) record(job *records.Job) (again bool) {
 	if reason, hopeless := errors.AsType[noLog](c.err); hopeless {
 		why = string(reason)
 	} else if c.err != nil {
-		// Between two terms nobody was trying.
-		if since := job.Driver.LogFailingSince; since == nil || since.Before(c.termBegan) {
+		// While the service or NATS was away, nothing could be saved.
+		if since := job.Driver.LogFailingSince; since == nil || since.Before(c.freshSince) {
 			job.Driver.LogFailingSince = &c.began
 		}
 		// The last try begins after the patience, so neither a try that hangs nor an outage has the last word.

@@ -14,12 +14,12 @@ import (
 )
 
 func TestALogIsGivenUpOnlyAfterAMinuteOfTrying(t *testing.T) {
-	// In seconds, when a try that fails began, and when its term did. Only the last gives up.
-	type failure struct{ began, term int }
+	// In seconds, when a try that fails began, and when the service last came back. Only the last gives up.
+	type failure struct{ began, back int }
 	for name, failures := range map[string][]failure{
-		"quick errors":                 {{0, 0}, {59, 0}, {60, 0}},
-		"a second try that hangs":      {{0, 0}, {1, 0}, {61, 0}},
-		"five minutes without service": {{0, 0}, {300, 300}, {359, 300}, {360, 300}},
+		"quick errors":              {{0, 0}, {59, 0}, {60, 0}},
+		"a second try that hangs":   {{0, 0}, {1, 0}, {61, 0}},
+		"an outage of five minutes": {{0, 0}, {300, 300}, {359, 300}, {360, 300}},
 	} {
 		b, id := admitted(t)
 		b.see(id, "COMPLETED", 1, driverPod("a", "n0", exited(0, "Completed")))
@@ -27,7 +27,7 @@ func TestALogIsGivenUpOnlyAfterAMinuteOfTrying(t *testing.T) {
 		for i, f := range failures {
 			require.True(t, job.LogPending, "%s: before try %d", name, i+1)
 			again := captured{
-				attempt: 1, termBegan: b.Now.Add(time.Duration(f.term) * time.Second), began: b.Now.Add(time.Duration(f.began) * time.Second),
+				attempt: 1, freshSince: b.Now.Add(time.Duration(f.back) * time.Second), began: b.Now.Add(time.Duration(f.began) * time.Second),
 				err: errors.New("no route to host"), patience: time.Minute,
 			}.record(job)
 			require.Equal(t, job.LogPending, again, name)

@@ -52,7 +52,6 @@ func (s *Service) Flags(flags *pflag.FlagSet) {
 type submitter struct {
 	*service.Term
 	logs     *joblog.Store
-	began    time.Time
 	patience time.Duration
 	objects  map[events.Engine]*kube.Cache[*unstructured.Unstructured]
 	pods     *kube.Cache[*corev1.Pod]
@@ -69,7 +68,7 @@ func (s *Service) Start(t *service.Term) error {
 		return errors.New("--job-log-max-age must be at least 1s, and --job-log-patience positive")
 	}
 	j := &submitter{
-		Term: t, began: time.Now(), patience: s.logPatience, admissions: t.NewQueue(), follows: t.NewQueue(), captures: t.NewQueue(),
+		Term: t, patience: s.logPatience, admissions: t.NewQueue(), follows: t.NewQueue(), captures: t.NewQueue(),
 		logs: joblog.NewStore(t.JetStream, joblog.Limits{Log: int64(s.logLimit), Store: int64(s.logStoreSize), Age: s.logMaxAge}),
 	}
 	j.watchKubernetes()
