@@ -51,7 +51,7 @@ linters:
           allow: [github.com/paddock-project/paddock/services/gateway]
           deny: *above
         public:
-          files: ["${base-path}/events/**", "${base-path}/pkg/client/**", "!$test"]
+          files: ["${base-path}/events/**", "${base-path}/pkg/client/**", "${base-path}/pkg/ordered/**", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: the public API stays light}
             - {pkg: github.com/nats-io/nats-server, desc: the public API stays light}

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-project/paddock/events"
 	"github.com/paddock-project/paddock/pkg/joblog"
 	"github.com/paddock-project/paddock/pkg/ledger"
+	"github.com/paddock-project/paddock/pkg/ordered"
 )
 
 // Save writes a backup that holds every request acknowledged before the call,
@@ -72,21 +73,22 @@ func (c *copier) run(ctx context.Context) error {
 	}
 	// An unused consumer goes by itself.
 	defer func() { _ = c.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) }()
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(16 << 20))
+	messages, err := ordered.Open(ctx, consumer, jetstream.PullMaxBytes(16<<20))
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	defer messages.Close()
 	for done := info.State.Msgs == 0; !done; {
-		next, err := messages.Next(jetstream.NextMaxWait(time.Second))
+		next, meta, err := messages.Next(jetstream.NextMaxWait(time.Second))
 		switch {
 		case err == nil:
-			done, err = c.take(ctx, next)
+			done, err = c.take(ctx, next, meta)
 		case ctx.Err() != nil:
 			err = context.Cause(ctx)
 		case errors.Is(err, nats.ErrTimeout):
 			done, err = c.exhausted(ctx, consumer)
+		case errors.Is(err, ordered.ErrMissedDelivery):
+			err = fmt.Errorf("%w: try again", err)
 		}
 		if err != nil {
 			return err
@@ -95,14 +97,8 @@ func (c *copier) run(ctx context.Context) error {
 	return c.lines.Encode(line{LastSeq: new(max(c.read, c.goal))})
 }
 
-func (c *copier) take(ctx context.Context, m jetstream.Msg) (done bool, err error) {
-	meta, err := m.Metadata()
-	if err != nil {
-		return false, err
-	}
-	if c.count++; meta.Sequence.Consumer != c.count {
-		return false, errors.New("a delivery went missing: try again")
-	}
+func (c *copier) take(ctx context.Context, m jetstream.Msg, meta *jetstream.MsgMetadata) (done bool, err error) {
+	c.count++
 	c.missed = c.missed || meta.Sequence.Stream != c.read+1
 	c.read = meta.Sequence.Stream
 	if err := c.lines.Encode(line{Message: &message{c.read, meta.Timestamp, m.Subject(), m.Headers(), m.Data()}}); err != nil {

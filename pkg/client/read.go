@@ -6,8 +6,9 @@ import (
 	"iter"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/paddock-project/paddock/pkg/ordered"
 )
 
 // reading is a place in a stream, on one subject: a client may make no other kind of consumer.
@@ -22,8 +23,6 @@ type stored struct {
 	jetstream.Msg
 	sequence uint64
 }
-
-var errMissedDelivery = errors.New("a delivery went missing")
 
 // read yields a stream's messages in order and once each. It makes a new
 // consumer whenever the last may have been lost. An error ends it.
@@ -49,18 +48,8 @@ func (c *Client) read(ctx context.Context, from reading) iter.Seq2[stored, error
 
 // readOnce returns nil when there is nothing more to read, or more is not wanted.
 func (c *Client) readOnce(ctx context.Context, from *reading, take func(stored) bool) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := ordered.UntilReconnect(ctx, c.Conn())
 	defer cancel()
-	// A restarted server has forgotten the consumer, and would not say so until heartbeats are missed.
-	reconnected := c.Conn().StatusChanged(nats.CONNECTED)
-	defer c.Conn().RemoveStatusListener(reconnected)
-	go func() {
-		select {
-		case <-reconnected:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 
 	var consumer jetstream.Consumer
 	err := c.persist(ctx, "the stream "+from.stream, func(ctx context.Context) (err error) {
@@ -74,29 +63,20 @@ func (c *Client) readOnce(ctx context.Context, from *reading, take func(stored) 
 	if !from.follow && consumer.CachedInfo().NumPending == 0 {
 		return nil
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(2*time.Second))
+	messages, err := ordered.Open(ctx, consumer, jetstream.PullMaxMessages(256), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	context.AfterFunc(ctx, messages.Stop)
+	defer messages.Close()
 	var patience []jetstream.NextOpt
 	if !from.follow { // what was pending can expire before it is delivered
 		patience = append(patience, jetstream.NextMaxWait(callTimeout))
 	}
-	for delivered := uint64(1); ; delivered++ {
-		message, err := messages.Next(patience...)
+	for {
+		message, meta, err := messages.Next(patience...)
 		if err != nil {
 			return err
 		}
-		meta, err := message.Metadata()
-		if err != nil {
-			return err
-		}
-		if meta.Sequence.Consumer != delivered {
-			return errMissedDelivery
-		}
-		// A replica that is behind starts the consumer earlier than asked.
 		if meta.Sequence.Stream > from.after {
 			if from.after = meta.Sequence.Stream; !take(stored{message, from.after}) {
 				return nil

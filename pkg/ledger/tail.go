@@ -2,12 +2,13 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
+
+	"github.com/paddock-project/paddock/pkg/ordered"
 )
 
 // Message is a stored message.
@@ -59,21 +60,9 @@ const (
 	callTimeout = 3 * time.Second
 )
 
-var errMissedDelivery = errors.New("a delivery went missing")
-
 func tailOnce(ctx context.Context, js jetstream.JetStream, stream string, subjects []string, after uint64, deliver func(Message) error) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := ordered.UntilReconnect(ctx, js.Conn())
 	defer cancel()
-	// A restarted server has forgotten the consumer, and would not say so until heartbeats are missed.
-	reconnected := js.Conn().StatusChanged(nats.CONNECTED)
-	defer js.Conn().RemoveStatusListener(reconnected)
-	go func() {
-		select {
-		case <-reconnected:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 
 	creating, created := context.WithTimeout(ctx, callTimeout)
 	consumer, err := js.CreateConsumer(creating, stream, jetstream.ConsumerConfig{
@@ -89,25 +78,16 @@ func tailOnce(ctx context.Context, js jetstream.JetStream, stream string, subjec
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(500), jetstream.PullHeartbeat(time.Second))
+	messages, err := ordered.Open(ctx, consumer, jetstream.PullMaxMessages(500), jetstream.PullHeartbeat(time.Second))
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	context.AfterFunc(ctx, messages.Stop)
-	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next()
+	defer messages.Close()
+	for {
+		msg, meta, err := messages.Next()
 		if err != nil {
 			return err
 		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return err
-		}
-		if meta.Sequence.Consumer != delivered {
-			return errMissedDelivery
-		}
-		// A replica that is behind starts the consumer earlier than asked.
 		if meta.Sequence.Stream <= after {
 			continue
 		}

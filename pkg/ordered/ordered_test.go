@@ -1,0 +1,75 @@
+package ordered_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock-project/paddock/pkg/broker/brokertest"
+	"github.com/paddock-project/paddock/pkg/ordered"
+)
+
+var patiently = jetstream.NextMaxWait(time.Minute)
+
+func connect(t *testing.T) jetstream.JetStream {
+	t.Helper()
+	return brokertest.Connect(t, brokertest.StartEmbedded(t).ServiceURL())
+}
+
+// consumerOf returns a new consumer of a stream that holds the texts.
+func consumerOf(t *testing.T, texts ...string) jetstream.Consumer {
+	t.Helper()
+	js := connect(t)
+	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "notes", Storage: jetstream.MemoryStorage})
+	require.NoError(t, err)
+	for _, text := range texts {
+		_, err := js.Publish(t.Context(), "notes", []byte(text))
+		require.NoError(t, err)
+	}
+	consumer, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Minute})
+	require.NoError(t, err)
+	return consumer
+}
+
+func TestMessagesComeInOrderUntilTheContextEnds(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	texts := []string{"a", "b", "c"}
+	reader, err := ordered.Open(ctx, consumerOf(t, texts...))
+	require.NoError(t, err)
+	defer reader.Close()
+	for i, text := range texts {
+		message, meta, err := reader.Next(patiently)
+		require.NoError(t, err)
+		assert.Equal(t, text, string(message.Data()))
+		assert.EqualValues(t, i+1, meta.Sequence.Stream)
+	}
+	cancel()
+	_, _, err = reader.Next(patiently)
+	assert.ErrorIs(t, err, jetstream.ErrMsgIteratorClosed)
+}
+
+func TestAMessageThatWentElsewhereIsNotPassedOver(t *testing.T) {
+	consumer := consumerOf(t, "a", "b")
+	_, err := consumer.Next()
+	require.NoError(t, err)
+	reader, err := ordered.Open(t.Context(), consumer)
+	require.NoError(t, err)
+	defer reader.Close()
+	_, _, err = reader.Next(patiently)
+	assert.ErrorIs(t, err, ordered.ErrMissedDelivery)
+}
+
+func TestAReconnectEndsTheContext(t *testing.T) {
+	conn := connect(t).Conn()
+	ctx, cancel := ordered.UntilReconnect(t.Context(), conn)
+	defer cancel()
+	require.NoError(t, conn.Flush())
+	require.NoError(t, ctx.Err())
+	require.NoError(t, conn.ForceReconnect())
+	assert.Eventually(t, func() bool { return ctx.Err() != nil }, time.Minute, 10*time.Millisecond)
+}
