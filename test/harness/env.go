@@ -112,7 +112,7 @@ func Private(t *testing.T, opts Options) *Env {
 	t.Helper()
 	var e *Env
 	if opts.OwnSandbox {
-		e = onOwnSandbox(t)
+		e = BareOnOwnSandbox(t)
 	} else {
 		e = Bare(t)
 	}
@@ -136,7 +136,8 @@ func Private(t *testing.T, opts Options) *Env {
 	return e
 }
 
-func onOwnSandbox(t *testing.T) *Env {
+// BareOnOwnSandbox is Bare on a control plane of the test's own.
+func BareOnOwnSandbox(t *testing.T) *Env {
 	t.Helper()
 	dir, err := os.MkdirTemp(run.dir, "sandbox-")
 	require.NoError(t, err)

@@ -93,8 +93,9 @@ func (s *Sandbox) run(name string, command ...string) (*process.Process, error) 
 
 func (s *Sandbox) startAPIServer(ctx context.Context, parts parts, address string) error {
 	etcdAddress, peerURL := process.FreeAddress(), "http://"+process.FreeAddress()
+	s.etcdURL = "http://" + etcdAddress
 	etcd, err := s.run("etcd", parts.Etcd, "--data-dir="+s.file("etcd"), "--unsafe-no-fsync", "--logger=zap", "--log-level=warn",
-		"--listen-client-urls=http://"+etcdAddress, "--advertise-client-urls=http://"+etcdAddress, "--quota-backend-bytes=8589934592",
+		"--listen-client-urls="+s.etcdURL, "--advertise-client-urls="+s.etcdURL, "--quota-backend-bytes=8589934592",
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
 		"--heartbeat-interval=50", "--election-timeout=250")
 	if err != nil {
@@ -105,7 +106,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, parts parts, address strin
 	}
 	_, port, _ := net.SplitHostPort(address)
 	s.APIServer, err = s.run("kube-apiserver", append([]string{
-		parts.APIServer, "--etcd-servers=http://" + etcdAddress,
+		parts.APIServer, "--etcd-servers=" + s.etcdURL,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port, "--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + s.file("server.crt"), "--tls-private-key-file=" + s.file("server.key"), "--cert-dir=" + s.dir,
 		"--token-auth-file=" + s.file("tokens.csv"), "--authorization-mode=RBAC",

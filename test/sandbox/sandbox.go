@@ -31,6 +31,7 @@ type Sandbox struct {
 	Log *slog.Logger
 
 	dir       string
+	etcdURL   string
 	processes []*process.Process
 	release   []func()
 }

@@ -81,8 +81,23 @@ func sandboxKeepsPodsOfDeadNode(t *testing.T, e *harness.Env, namespace, node st
 	assert.NotNil(t, e.AwaitPod(pod, corev1.PodRunning).DeletionTimestamp)
 
 	e.ReviveNode(node)
+	awaitPodGone(e, pod)
+}
+
+func TestTheSandboxFinishesADeleteThatTheAPIServerDiedIn(t *testing.T) {
+	t.Parallel()
+	e := harness.BareOnOwnSandbox(t)
+	pod := e.RunPod(e.Namespace("sandbox", nil), e.Machines(1)[0])
+	// A running pod would go with its last status update, which the API server takes as the rest of the delete.
+	e.ExitPod(pod, 0)
+	require.NoError(t, e.Sandbox.HalfDelete(t.Context(), e.AwaitPod(pod, corev1.PodSucceeded)))
+	awaitPodGone(e, pod)
+}
+
+func awaitPodGone(e *harness.Env, pod *corev1.Pod) {
+	e.T.Helper()
 	e.Eventually(func(c *assert.CollectT) {
-		_, err := pods.Get(t.Context(), pod.Name, metav1.GetOptions{})
+		_, err := e.Kube.CoreV1().Pods(pod.Namespace).Get(e.Context(), pod.Name, metav1.GetOptions{})
 		assert.True(c, apierrors.IsNotFound(err))
 	})
 }
