@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,22 +28,16 @@ func Connect(ctx context.Context, url string, replicas int, log *zap.Logger, ext
 			}
 		}),
 	}, extra...)
-	// Waiting would not mend a file that cannot be read.
-	for _, option := range extra {
-		if err := option(new(nats.GetDefaultOptions())); err != nil {
-			return nil, err
-		}
-	}
 	for tries := 0; ; tries++ {
 		js, err := connectOnce(ctx, url, replicas, options)
 		if err == nil {
 			return js, nil
 		}
 		if errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrPermissionViolation) {
-			return nil, fmt.Errorf("NATS needs the credentials of a service: give --nats-user and its password, or the URL that an embedded server leaves in DATA_DIR/service.url: %w", err)
+			return nil, fmt.Errorf("NATS needs the credentials of a service: give --nats-user and its password, --nats-creds, or the URL that an embedded server leaves in DATA_DIR/service.url: %w", err)
 		}
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-			return nil, fmt.Errorf("NATS' certificate is not trusted: check --nats-ca and the host in the URL: %w", err)
+		if advice := TLSAdvice(err); advice != "" {
+			return nil, fmt.Errorf("%s: %w", advice, err)
 		}
 		if tries%20 == 0 {
 			log.Warn("Waiting for NATS", zap.Error(err))
@@ -53,6 +48,21 @@ func Connect(ctx context.Context, url string, replicas int, log *zap.Logger, ext
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
+}
+
+// TLSAdvice says what to change after a TLS failure that waiting would not mend. For any other error it is empty.
+func TLSAdvice(err error) string {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "NATS' certificate is not trusted: check --nats-ca and the host in the URL"
+	}
+	// crypto/tls reports the other side's alert in this way only.
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return "NATS refused the TLS handshake: check --nats-cert and --nats-key"
+	}
+	if errors.Is(err, nats.ErrSecureConnWanted) {
+		return "NATS does not offer TLS: check the URL, and leave out --nats-ca and --nats-cert if it has none"
+	}
+	return ""
 }
 
 func connectOnce(ctx context.Context, url string, replicas int, options []nats.Option) (jetstream.JetStream, error) {

@@ -89,7 +89,7 @@ func (s *session) connect(cmd *cobra.Command) (*client.Client, error) {
 		case err == nil:
 			return c, nil
 		case !errors.Is(err, client.ErrUnavailable) || time.Now().After(giveUp):
-			return nil, exitError{exitUnknown, fmt.Errorf("%w; check that `paddock serve` is running, and --nats-url or NATS_URL", err)}
+			return nil, exitError{exitUnknown, fmt.Errorf("%w; %s", err, adviceOn(err))}
 		case tries == 1:
 			notify(cmd, "NATS is not there; trying again.")
 		}

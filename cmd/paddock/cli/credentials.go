@@ -6,8 +6,10 @@ import (
 	"os"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-project/paddock/pkg/broker"
 	"github.com/paddock-project/paddock/pkg/client"
 )
 
@@ -45,6 +47,36 @@ func (c *Credentials) AddTo(options client.Options) (client.Options, error) {
 		return options, errors.New("--nats-user needs a password, in --nats-password-file or " + passwordVariable)
 	case c.user == "" && c.passwordFile != "":
 		return options, errors.New("--nats-password-file needs --nats-user")
+	case (c.cert == "") != (c.key == ""):
+		return options, errors.New("--nats-cert and --nats-key go together")
 	}
-	return options, nil
+	return options, checkFiles(options)
+}
+
+// checkFiles finds a bad file now, where connecting would take it for a server that is away.
+func checkFiles(options client.Options) error {
+	applied := nats.GetDefaultOptions()
+	for _, option := range options.NATSOptions() {
+		if err := option(&applied); err != nil {
+			return err
+		}
+	}
+	if applied.SignatureCB == nil {
+		return nil
+	}
+	_, err := applied.SignatureCB(nil)
+	return err
+}
+
+// adviceOn says what to check after a failure to connect.
+func adviceOn(err error) string {
+	switch advice := broker.TLSAdvice(err); {
+	case advice != "":
+		return advice
+	case errors.Is(err, nats.ErrTLS): // a server that refuses a certificate may hang up before its reason is read
+		return "check --nats-cert and --nats-key"
+	case errors.Is(err, nats.ErrAuthorization):
+		return "check --nats-user and its password, or --nats-creds"
+	}
+	return "check that `paddock serve` is running, and --nats-url or NATS_URL"
 }
