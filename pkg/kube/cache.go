@@ -91,6 +91,7 @@ func NewCache[T Object, List runtime.Object](ctx context.Context, example T, sou
 		}
 		return object, nil
 	})
+	_ = c.informer.SetWatchErrorHandlerWithContext(logWatchError)
 	if opts.Changed != nil {
 		_, _ = c.informer.AddEventHandler(onChange(opts.Changed))
 	}
@@ -101,6 +102,13 @@ func NewCache[T Object, List runtime.Object](ctx context.Context, example T, sou
 		}
 	}()
 	return c
+}
+
+// logWatchError leaves out the calls that a clean stop cuts short.
+func logWatchError(ctx context.Context, r *cache.Reflector, err error) {
+	if ctx.Err() == nil {
+		cache.DefaultWatchErrorHandler(ctx, r, err)
+	}
 }
 
 func onChange[T Object](changed func(T)) cache.ResourceEventHandler {
