@@ -58,10 +58,19 @@ func Serve(t *service.Term, kind events.Engine, newEngine NewEngine) {
 	})
 	// In a scale-in by count it is inventory that chooses, by fencing.
 	records.Nodes.Watch(t.Context, t.Store, func(_, n *records.Node) {
-		if n != nil && n.Loan != nil && n.Loan.FencedBy != "" {
+		if n != nil && n.Loan != nil && n.Loan.FencedBy != "" && !isLeaving(t.Store, n) {
 			wake(n.Cluster.UID)
 		}
 	})
+}
+
+func isLeaving(r ledger.Reader, n *records.Node) bool {
+	c := records.Clusters.Peek(r, n.Cluster.String())
+	if c == nil {
+		return false
+	}
+	member := memberNamed(c, n.NodeName)
+	return member != nil && member.State == records.Leaving
 }
 
 // current returns a copy of one of this engine's clusters, unless it has ended.

@@ -51,7 +51,7 @@ func newDrain(r ledger.Reader, now time.Time, operationID string, check *events.
 func onDrainRequested(tx *ledger.Tx, operationID string, check *events.DrainCheck) {
 	d := newDrain(tx, tx.Now(), operationID, check)
 	drains.Put(tx, d)
-	if tx.Unhurried = d.Release; d.Count == 0 && !d.Release {
+	if tx.Unhurried = d.Count == 0; d.Count == 0 && !d.Release {
 		fence(tx, d)
 	}
 }
@@ -106,9 +106,11 @@ func (inv *inventory) answerDrain(id string, topic events.Topic[events.DrainChec
 
 func (inv *inventory) reconcileDrain(ctx context.Context, id string) error {
 	d := drains.Peek(inv.term.Store, id)
-	// A release has no fence that the check must wait for.
-	if check := inv.earlyDrain(id); d == nil && check != nil && check.Release {
-		d = newDrain(inv.term.Store, time.Now(), id, check)
+	if check := inv.earlyDrain(id); d == nil && check != nil && check.Count == 0 {
+		if d = newDrain(inv.term.Store, time.Now(), id, check); !d.Release { // which has no fence
+			settle := inv.markAhead(&loanChange{operationID: id, loans: d.Nodes})
+			defer settle()
+		}
 	} else if d == nil {
 		return nil
 	}

@@ -41,7 +41,8 @@ type inventory struct {
 	pods     *kube.Cache[*corev1.Pod]
 	machines *machines
 
-	earlyDrain func(operationID string) *events.DrainCheck
+	earlyDrain  func(operationID string) *events.DrainCheck
+	earlyReturn func(operationID string) *events.Unassign
 
 	nodeQueue, claimQueue, drainQueue, returnQueue service.Queue
 }
@@ -67,7 +68,7 @@ func (s *Service) Start(t *service.Term) error {
 	service.Handle(t, events.OnAssignRequested, onAssignRequested)
 	inv.earlyDrain = service.HandleEarly(t, events.OnDrainCheckRequested, inv.drainQueue, onDrainRequested)
 	service.Handle(t, events.OnDrainCheckWithdrawn, onDrainWithdrawn)
-	service.Handle(t, events.OnUnassignRequested, onUnassignRequested)
+	inv.earlyReturn = service.HandleEarly(t, events.OnUnassignRequested, inv.returnQueue, onUnassignRequested)
 
 	needs := []kube.Filler{inv.objects.cache}
 	t.Reconcile(inv.nodeQueue, service.Reconciler{Name: "nodes", Workers: 64, Needs: needs, Run: inv.reconcileNode, Report: reportNode})

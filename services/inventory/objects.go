@@ -32,6 +32,13 @@ type nodeObjects struct {
 type slot struct {
 	sync.Mutex
 	written *corev1.Node
+	// ahead holds the changes that the node's record may not show yet.
+	ahead []*loanChange
+}
+
+func (o *nodeObjects) slotOf(name string) *slot {
+	stored, _ := o.slots.LoadOrStore(name, &slot{})
+	return stored.(*slot)
 }
 
 func watchNodeObjects(t *service.Term, changed func(name string)) *nodeObjects {
@@ -92,8 +99,7 @@ func (o *nodeObjects) mark(ctx context.Context, nodeName string) (*corev1.Node, 
 		return nil, nil
 	}
 	name := n.KubernetesNodeName
-	stored, _ := o.slots.LoadOrStore(name, &slot{})
-	slot := stored.(*slot)
+	slot := o.slotOf(name)
 	slot.Lock()
 	defer slot.Unlock()
 
@@ -108,6 +114,9 @@ func (o *nodeObjects) mark(ctx context.Context, nodeName string) (*corev1.Node, 
 		// Read after the object, so that a patch from an older record loses to any newer write.
 		if n = records.Nodes.Peek(o.term.Store, nodeName); n == nil || !n.Marked || n.KubernetesNodeName != name {
 			return nil, nil
+		}
+		for _, change := range slot.ahead {
+			n = change.applyTo(n)
 		}
 		patch := markPatch(n, node)
 		if patch == nil {

@@ -31,6 +31,7 @@ func onUnassignRequested(tx *ledger.Tx, operationID string, unassign *events.Una
 	// If every loan it names is over, the request is an old one.
 	if len(ending.Nodes) > 0 || len(unassign.Nodes) == 0 {
 		returns.Put(tx, &nodeReturn{OperationID: operationID, Unassign: ending})
+		tx.Unhurried = true
 	}
 }
 
@@ -38,7 +39,11 @@ func onUnassignRequested(tx *ledger.Tx, operationID string, unassign *events.Una
 // may have been bound since the drain-check. Such a node is back, but not offered.
 func (inv *inventory) reconcileReturn(ctx context.Context, id string) error {
 	r := returns.Peek(inv.term.Store, id)
-	if r == nil {
+	if unassign := inv.earlyReturn(id); r == nil && unassign != nil {
+		r = &nodeReturn{OperationID: id, Unassign: *unassign}
+		settle := inv.markAhead(&loanChange{operationID: id, loans: r.Nodes, ends: true})
+		defer settle()
+	} else if r == nil {
 		return nil
 	}
 	if err := inv.objects.markAll(ctx, r.Nodes); err != nil {
@@ -49,6 +54,11 @@ func (inv *inventory) reconcileReturn(ctx context.Context, id string) error {
 		return err
 	}
 	return inv.term.Commit(func(tx *ledger.Tx) {
+		// The event may name loans that were over already.
+		r := returns.Peek(tx, id)
+		if r == nil {
+			return
+		}
 		for _, assignment := range r.Nodes {
 			records.Nodes.Update(tx, assignment.NodeName, func(n *records.Node) {
 				n.Phase, n.Returning = events.NodeIdle, ""
