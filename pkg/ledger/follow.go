@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -57,6 +58,22 @@ func (s *Store) lastSeq(ctx context.Context) (uint64, error) {
 		return 0, err
 	}
 	return stream.CachedInfo().State.LastSeq, nil
+}
+
+// LastOn returns the sequence of the ledger's last message on any of the subjects, or 0 if it has none.
+func (s *Store) LastOn(ctx context.Context, subjects []string) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var last uint64
+	for _, subject := range subjects {
+		m, err := s.stream.GetLastMsgForSubject(ctx, subject)
+		if err == nil {
+			last = max(last, m.Sequence)
+		} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return 0, fmt.Errorf("read the last message on %s: %w", subject, err)
+		}
+	}
+	return last, nil
 }
 
 // follower gathers records into whole commits, each of which ends in a Head.

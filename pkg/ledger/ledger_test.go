@@ -45,7 +45,11 @@ func acquire(t *testing.T, store *ledger.Store, service string) *ledger.Writer {
 
 func write(t *testing.T, store *ledger.Store, service string) *ledger.Writer {
 	t.Helper()
-	writer := acquire(t, store, service)
+	return run(t, acquire(t, store, service))
+}
+
+func run(t *testing.T, writer *ledger.Writer) *ledger.Writer {
+	t.Helper()
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(t, writer.Run(t.Context())) })
 	t.Cleanup(running.Wait)
@@ -238,4 +242,23 @@ func TestAnUnhurriedTransactionIsCommittedAloneOrWithTheNext(t *testing.T) {
 
 	require.NoError(t, writer.Submit(t.Context(), unhurried))
 	assert.Eventually(t, func() bool { return accounts.Peek(store, "a").Balance == 12 }, time.Minute, 5*time.Millisecond)
+}
+
+func TestLastOnFindsTheNewestEventOfSeveralKinds(t *testing.T) {
+	store := open(t, brokertest.StartEmbedded(t).ServiceURL())
+	writer, err := store.Acquire(t.Context(), ledger.Lease{Author: ledger.Author{Service: "bank"}, Holder: t.Name(), TTL: time.Second, Retention: time.Hour})
+	require.NoError(t, err)
+	run(t, writer)
+	subjects := []string{events.OnNodeLost.Kind.Subject("*"), events.OnNodeAdded.Kind.Subject("*")}
+	lastAfter := func(topic events.Topic[events.Node]) uint64 {
+		require.NoError(t, writer.Commit(t.Context(), func(tx *ledger.Tx) { ledger.Emit(tx, topic, "", events.Node{NodeName: "n1"}) }))
+		last, err := store.LastOn(t.Context(), subjects)
+		require.NoError(t, err)
+		return last
+	}
+
+	assert.Zero(t, lastAfter(events.OnNodeDeleted))
+	added := lastAfter(events.OnNodeAdded)
+	assert.Positive(t, added)
+	assert.Greater(t, lastAfter(events.OnNodeLost), added)
 }

@@ -62,6 +62,7 @@ func (t *Term) handleEvents() {
 	}
 	subjects := t.HandledSubjects()
 	cursor := ledger.CursorsOf(t.Store, t.Name).Event
+	t.eventsRead.Store(cursor)
 	ledger.Tail(t.Context, t.JetStream, t.Log, events.LedgerStream, subjects, cursor, func(m ledger.Message) error {
 		var event events.Event
 		var handle handling
@@ -71,6 +72,7 @@ func (t *Term) handleEvents() {
 		}
 		if err != nil || handle.transaction == nil {
 			t.Log.Error("Skipping an unreadable event", zap.Uint64("sequence", m.Seq), zap.Error(err))
+			t.eventsRead.Store(m.Seq)
 			return nil
 		}
 		if err := t.Store.Reach(t.Context, m.Seq); err != nil {
@@ -82,6 +84,7 @@ func (t *Term) handleEvents() {
 		})
 		if err == nil {
 			handle.queued()
+			t.eventsRead.Store(m.Seq)
 		}
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -60,6 +61,8 @@ type Term struct {
 	writer   *ledger.Writer
 	handlers handlers
 	tasks    []func()
+	// eventsRead is the sequence up to which the events' handlers have been queued.
+	eventsRead atomic.Uint64
 }
 
 // Commit runs a transaction and waits until it is stored.

@@ -70,7 +70,8 @@ func (s *Service) Start(t *service.Term) error {
 	service.Handle(t, events.OnDrainCheckWithdrawn, onDrainWithdrawn)
 	inv.earlyReturn = service.HandleEarly(t, events.OnUnassignRequested, inv.returnQueue, onUnassignRequested)
 
-	needs := []kube.Filler{inv.objects.cache}
+	// The last term may have marked Nodes ahead of their records, and older records would take that back.
+	needs := []kube.Filler{inv.objects.cache, t.Backlog()}
 	t.Reconcile(inv.nodeQueue, service.Reconciler{Name: "nodes", Workers: 64, Needs: needs, Run: inv.reconcileNode, Report: reportNode})
 	inv.machines.start(needs)
 	t.Reconcile(inv.claimQueue, service.Reconciler{Name: "claims", Workers: 16, Needs: needs, Run: inv.reconcileClaim, Report: reportClaim})

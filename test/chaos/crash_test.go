@@ -131,7 +131,7 @@ func state(e *harness.Env, sent *harness.Sent, op *events.Operation) string {
 	}
 	names := []string{e.ID, "ID"}
 	for _, n := range must(client.Collect(e.Client.Nodes(e.Context(), events.NodeFilter{}))) {
-		lines = append(lines, fmt.Sprint(n.NodeName, n.Phase, n.Maintenance, *describeNode(e.KubeNode(n.NodeName))))
+		lines = append(lines, fmt.Sprint(n.NodeName, n.Phase, n.Maintenance, *describeNode(e.KubeNode(n.NodeName)), marksWritten(e, n.NodeName)))
 	}
 	for _, job := range must(client.Collect(e.Client.Jobs(e.Context(), events.JobFilter{}))) {
 		lines = append(lines, fmt.Sprint(job.Phase, job.Reason, job.Attempts, job.Ended() && job.Log(1).State == events.LogSaved))
@@ -143,6 +143,15 @@ func state(e *harness.Env, sent *harness.Sent, op *events.Operation) string {
 		}
 	}
 	return strings.NewReplacer(names...).Replace(strings.Join(lines, "\n"))
+}
+
+// marksWritten lists every mark that a node was given, so that one taken back and given again shows.
+func marksWritten(e *harness.Env, node string) []string {
+	var marks []string
+	for _, patch := range e.NodePatches(node) {
+		marks = append(marks, fmt.Sprint(*describeNode(patch)))
+	}
+	return slices.Compact(marks)
 }
 
 func objectCounts(e *harness.Env, c *events.Cluster) string {

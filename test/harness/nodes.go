@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-project/paddock/events"
+	"github.com/paddock-project/paddock/test/faultproxy"
 	"github.com/paddock-project/paddock/test/sandbox/kubelet"
 )
 
@@ -64,6 +66,18 @@ func (e *Env) KubeNode(name string) *corev1.Node {
 	node, err := e.Kube.CoreV1().Nodes().Get(e.Context(), name, metav1.GetOptions{})
 	require.NoError(e.T, err)
 	return node
+}
+
+// NodePatches returns what each of Paddock's patches of a Node asked for, in order. It needs Options.Proxy.
+func (e *Env) NodePatches(name string) []*corev1.Node {
+	var patches []*corev1.Node
+	for _, call := range e.Proxy.Calls(faultproxy.Match{Verbs: []string{"patch"}, Resource: "nodes", Name: name}) {
+		patch := new(corev1.Node)
+		if json.Unmarshal(call.Write.Body, patch) == nil { // a kill can cut one short
+			patches = append(patches, patch)
+		}
+	}
+	return patches
 }
 
 // KillNode makes a node NotReady at once. Its pods never finish terminating.

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"bytes"
 	"slices"
 	"testing"
 
@@ -55,4 +56,31 @@ func TestMarksThatGoAheadOfTheirRecords(t *testing.T) {
 		held.Remove()
 		e.Eventually(func(t *assert.CollectT) { assert.Equal(t, ownedBy(c.UID), marks(e, node)) })
 	})
+}
+
+func TestACrashTakesNoMarkBack(t *testing.T) {
+	t.Parallel()
+	e := harness.Private(t, harness.Options{Services: sparkServices, Proxy: true})
+	nodes := e.Pool(10)
+	c := e.SparkCluster("etl", nodes...)
+	// The kill comes at the first write of each mark, when no record shows it yet.
+	for _, mark := range []string{"draining", "idle"} {
+		e.Proxy.Inject(faultproxy.Rule{
+			Match: faultproxy.Match{Service: install.Inventory, Verbs: []string{"patch"}, If: func(call faultproxy.Call) bool {
+				return bytes.Contains(call.Write.Body, []byte(mark))
+			}},
+			Times: 1, Applied: true,
+			Then: func(faultproxy.Call) { assert.NoError(t, e.Paddock.Service(install.Inventory).Restart()) },
+		})
+	}
+
+	e.Send(scaleIn(c, "", nodes...)).Succeeds()
+	want := [][]string{ownedBy("idle"), ownedBy(c.UID), append(ownedBy(c.UID), "draining"), ownedBy("idle")}
+	for _, node := range nodes {
+		var written [][]string
+		for _, patch := range e.NodePatches(node) {
+			written = append(written, marksOn(patch))
+		}
+		assert.Equal(t, want, slices.CompactFunc(written, slices.Equal), node)
+	}
 }

@@ -18,8 +18,9 @@ import (
 )
 
 // marks returns Paddock's label and taints on a Node, as "label:idle" and "owner=idle".
-func marks(e *harness.Env, name string) []string {
-	node := e.KubeNode(name)
+func marks(e *harness.Env, name string) []string { return marksOn(e.KubeNode(name)) }
+
+func marksOn(node *corev1.Node) []string {
 	var found []string
 	if owner, labelled := node.Labels[kube.OwnerKey]; labelled {
 		found = append(found, "label:"+owner)
