@@ -100,24 +100,35 @@ func TestInputPastALimitIsRefusedUnderACapOnMemory(t *testing.T) {
 	for i := range 20_000 {
 		names = append(names, fmt.Sprintf(`"n%d"`, i))
 	}
-	for limit, data := range map[string]string{
-		"256 KiB":   `{"clusterName":"a","labels":{"k":"` + strings.Repeat("x", 7<<20) + `"}}`,
-		"64 levels": `{"clusterName":"a","labels":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + `}`,
-		"500":       `{"clusterName":"a","nodeIds":[` + strings.Join(names, ",") + `]}`,
-		"63":        `{"clusterName":"` + strings.Repeat("a", 200_000) + `","count":1}`,
-	} {
+	// The service gets message, and the CLI gets event.
+	assertRefused := func(limit, message, event string) {
 		for i := range 20 {
 			id := fmt.Sprint(limit, i)
-			must(js.Publish(e.Context(), "paddock.request.spark.create", []byte(data), jetstream.WithMsgID(id)))
+			must(js.Publish(e.Context(), "paddock.request.spark.create", []byte(message), jetstream.WithMsgID(id)))
 		}
 		_, err := e.Client.Follow(e.Context(), events.OperationID(events.BareSource, fmt.Sprint(limit, 19)), nil)
 		assert.ErrorContains(t, err, limit)
 
 		file := filepath.Join(t.TempDir(), "request.json")
-		event := `{"specversion":"1.0","id":"1","source":"test","type":"io.paddock.request.spark.create","data":` + data + `}`
 		require.NoError(t, os.WriteFile(file, []byte(event), 0o600))
 		capped := exec.CommandContext(e.Context(), "prlimit", fmt.Sprint("--data=", memoryCap), harness.Binary(t), "send", "--dry-run", file)
 		assert.Contains(t, e.Run(capped).Stderr, limit)
 	}
+	envelop := func(id, data string) string {
+		return `{"specversion":"1.0","id":"` + id + `","source":"test","type":"io.paddock.request.spark.create","data":` + data + `}`
+	}
+	long := strings.Repeat("a", 200_000)
+	for limit, data := range map[string]string{
+		"256 KiB":   `{"clusterName":"a","labels":{"k":"` + strings.Repeat("x", 7<<20) + `"}}`,
+		"64 levels": `{"clusterName":"a","labels":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + `}`,
+		"500":       `{"clusterName":"a","nodeIds":[` + strings.Join(names, ",") + `]}`,
+		"63":        `{"clusterName":"` + long + `","count":1}`,
+		"253":       `{"clusterName":"a","nodeIds":["` + long + `"]}`,
+		"ten years": `{"clusterName":"a","count":1,"timeoutSeconds":99999999999}`,
+	} {
+		assertRefused(limit, data, envelop("1", data))
+	}
+	longID := envelop(long, `{"clusterName":"a","count":1}`)
+	assertRefused("limit is 512", longID, longID)
 	assert.True(t, service.Running())
 }
